@@ -1,0 +1,8 @@
+description: PPO swings a pendulum up and holds it
+extends: ppo
+env:
+  id: Pendulum-v1
+algo:
+  gamma: 0.95
+  lr: 2e-3
+steps: 200_000

@@ -1,0 +1,28 @@
+"""Fast reinforcement-learning experiments on TorchRL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlexp.agent import Agent, load
+    from rlexp.api import Run, run
+    from rlexp.errors import InputError, TrainingError
+    from rlexp.evaluation import Evaluation, evaluate
+
+__version__ = "0.1.0"
+__all__ = ["Agent", "Evaluation", "InputError", "Run", "TrainingError", "evaluate", "load", "run"]
+
+_HOMES = {
+    "agent": ("Agent", "load"),
+    "api": ("Run", "run"),
+    "errors": ("InputError", "TrainingError"),
+    "evaluation": ("Evaluation", "evaluate"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, because torch takes seconds and `rlexp --help` needs none of it."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"rlexp.{module}"), name)
+    raise AttributeError(f"module 'rlexp' has no attribute {name!r}")

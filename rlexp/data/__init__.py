@@ -1,0 +1,1 @@
+"""Collectors, buffers and statistics, with every cursor and count on the device."""

@@ -1,0 +1,43 @@
+"""What MuJoCo and pygame need to render with no display and to keep quiet. Imports neither."""
+
+import os
+import sys
+import warnings
+from ctypes.util import find_library
+from functools import cache
+
+import gymnasium as gym
+
+
+@cache
+def choose_renderers() -> None:
+    """Both read their variables once, on import, and their defaults look for a display."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        return
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    for backend, library in (("egl", "EGL"), ("osmesa", "OSMesa")):
+        if find_library(library):
+            os.environ.setdefault("MUJOCO_GL", backend)
+            return
+
+
+def forward_mujoco_warnings() -> None:
+    """Left alone, MuJoCo prints a warning once per env and writes a log file in the working folder."""
+    mujoco = sys.modules.get("mujoco")
+    if mujoco and not mujoco.get_mju_user_warning():
+        mujoco.set_mju_user_warning(_warn_once)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    # Gymnasium's own models use deprecated attributes, which is nothing a user can act on.
+    category = DeprecationWarning if "deprecated" in message else RuntimeWarning
+    warnings.warn(f"MuJoCo: {message}", category, stacklevel=1)
+
+
+def drop_costly_effects(env: gym.Env) -> None:
+    """Shadows and reflections are most of a frame's cost in software."""
+    if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
+        renderer.model.light_castshadow[:] = 0
+        renderer.model.mat_reflectance[:] = 0

@@ -1,0 +1,19 @@
+"""The two kinds of failure that rlexp explains itself."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The user's recipe, override, path or env is wrong. The CLI prints it and exits with 2."""
+
+
+class TrainingError(RuntimeError):
+    """A run broke down for a reason that needs no traceback. The CLI prints it and exits with 1."""
+
+
+def did_you_mean(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to a wrong one."""
+    spellings = {choice.lower(): choice for choice in valid}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0)
+    return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Networks, distributions, normalizers and the optimizer, all free of host reads."""

@@ -1,0 +1,130 @@
+"""From a name or a path, through `extends` and overrides, to a checked recipe."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rlexp.errors import InputError, did_you_mean
+from rlexp.recipe.messages import explain
+from rlexp.recipe.schema import ALGORITHMS, Recipe
+from rlexp.recipe.syntax import from_yaml
+
+Tree = dict[str, Any]
+MAX_FILE_BYTES = 100_000
+
+
+def shipped_recipes() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel carries experiments/ inside the package; a checkout has it beside the package.
+    folder = package / "experiments" if (package / "experiments").is_dir() else package.parent / "experiments"
+    return dict(sorted((path.stem, path) for path in folder.glob("*.yaml")))
+
+
+def parse_overrides(arguments: Iterable[str]) -> Tree:
+    """Reads `key=value` arguments, whose values are YAML."""
+    overrides = {}
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not (key and equals):
+            raise InputError(f"{argument!r} is not an override. Write key=value, as in algo.lr=3e-4.")
+        overrides[key] = from_yaml(value, argument)
+    return overrides
+
+
+def load_recipe(source: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """Resolves a shipped name or a YAML path. Override keys may be dotted or nested."""
+    files = _read_chain(_locate(os.fspath(source), Path()))
+    first, own = next(iter(files.items()))
+    inherited = reduce(_merge, reversed(files.values()), {})
+    labels = {"name": own.get("name", first.stem), "description": own.get("description", "")}
+    tree = _merge(_merge(inherited, labels), _nest(overrides or {}))
+
+    algorithm = _algorithm_name(tree)
+    base = _merge(_read(shipped_recipes()[algorithm]), tree)
+    tree = _merge(base, {"algo": {"name": algorithm}})
+    try:
+        recipe = Recipe.model_validate(tree)
+    except ValidationError as error:
+        raise InputError(explain(error, algorithm)) from None
+    return _with_import_folders(recipe, files)
+
+
+def _locate(name: str, folder: Path) -> Path:
+    shipped = shipped_recipes()
+    if name in shipped:
+        return shipped[name]
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
+    if path.is_file():
+        return path.resolve()
+    nearby = [str(Path(name).parent / other.name) for other in path.parent.glob("*.y*ml")]
+    raise InputError(f"There is no recipe or file {name!r}. {did_you_mean(name, [*shipped, *nearby])}")
+
+
+def _read(path: Path) -> Tree:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes, the limit for a recipe.")
+    tree = from_yaml(path.read_bytes(), str(path))
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} should hold `key: value` lines, such as `extends: ppo`.")
+    return _nest(tree)
+
+
+def _read_chain(path: Path) -> dict[Path, Tree]:
+    """A file and those it extends, child first."""
+    files = {path: _read(path)}
+    while (parent := files[path].pop("extends", None)) is not None:
+        path = _locate(str(parent), path.parent)
+        if path in files:
+            raise InputError(f"`extends` goes in a circle: {' -> '.join(p.name for p in [*files, path])}.")
+        files[path] = _read(path)
+    return files
+
+
+def _nest(flat: Mapping[str, Any]) -> Tree:
+    tree: Tree = {}
+    for key, value in flat.items():
+        head, _, rest = str(key).partition(".")
+        tree = _merge(tree, {head: _nest({rest: value}) if rest else value})
+    return tree
+
+
+def _merge(base: Tree, changes: Mapping[str, Any]) -> Tree:
+    merged = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged
+
+
+def _algorithm_name(tree: Tree) -> str:
+    algo = tree.get("algo")
+    if not isinstance(algo, Mapping) or "name" not in algo:
+        stray = [key for key in tree if key not in Recipe.model_fields]
+        if stray:
+            raise InputError(
+                f"Unknown key {stray[0]!r}. {did_you_mean(stray[0], ['extends', *Recipe.model_fields])}"
+            )
+        raise InputError(
+            f"The recipe names no algorithm. Set `extends` or algo.name: {', '.join(ALGORITHMS)}."
+        )
+    name = str(algo["name"]).lower()
+    if name not in ALGORITHMS:
+        raise InputError(f"algo.name={algo['name']!r} is unknown. {did_you_mean(name, ALGORITHMS)}")
+    return name
+
+
+def _with_import_folders(recipe: Recipe, files: Iterable[Path]) -> Recipe:
+    """Records which nearby folder holds a `module:Name-v0` env, so that the run opens from anywhere."""
+    module, colon, _ = (recipe.env.id or "").partition(":")
+    if not colon:
+        return recipe
+    top = module.partition(".")[0]
+    nearby = [*(path.parent for path in files), Path.cwd()]
+    homes = [folder for folder in nearby if (folder / top).is_dir() or (folder / f"{top}.py").is_file()]
+    folders = [str(Path(folder).resolve()) for folder in [*recipe.env.import_from, *homes]]
+    env = recipe.env.model_copy(update={"import_from": list(dict.fromkeys(folders))})
+    return recipe.model_copy(update={"env": env})

@@ -1,0 +1,144 @@
+"""What a recipe may say. Fields with no default here take theirs from the algorithm's base recipe."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from rlexp.recipe.syntax import to_yaml
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _lowercase(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lowercase)
+Real = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Share = Annotated[Real, Field(ge=0, le=1)]
+Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
+Count = Annotated[Whole, Field(ge=1)]
+Auto = Annotated[Literal["auto"], AnyCase]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class EnvSettings(Settings):
+    id: str | None = None
+    num_envs: Count
+    backend: Annotated[Literal["auto", "tensor", "gymnasium"], AnyCase] = "auto"
+    kwargs: dict[str, JsonValue] = {}
+    action_limit: Positive | None = None
+    import_from: list[str] = []
+
+
+class AlgoSettings(Settings):
+    name: str
+    gamma: Share
+    lr: Positive
+    lr_schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase]
+    net: list[Count]
+    activation: Annotated[Literal["tanh", "relu"], AnyCase]
+    normalize_observations: bool
+    normalize_rewards: bool
+    max_grad_norm: Positive | None
+
+
+class PPOSettings(AlgoSettings):
+    name: Literal["ppo"]
+    rollout: Count
+    epochs: Count
+    minibatches: Count
+    gae_lambda: Share
+    clip: Annotated[Real, Field(gt=0, lt=1)]
+    entropy_weight: NonNegative
+    value_weight: Positive
+    initial_std: Positive
+
+
+class SACSettings(AlgoSettings):
+    name: Literal["sac"]
+    batch_size: Count
+    updates_per_step: Positive
+    warmup: Whole
+    tau: Annotated[Real, Field(gt=0, le=1)]
+    initial_temperature: Positive
+    target_entropy: Real | Auto
+
+
+ALGORITHMS: dict[str, type[AlgoSettings]] = {"ppo": PPOSettings, "sac": SACSettings}
+
+
+class BufferSettings(Settings):
+    device: Auto = "auto"
+    size: Count = 1_000_000
+
+
+class Periodic(Settings):
+    every: Whole | Auto = "auto"
+
+
+class EvalSettings(Periodic):
+    episodes: Count = 20
+    seed: Whole = 0
+    video: bool = True
+    video_seconds: Positive = 15
+
+
+class CriticSettings(Periodic):
+    resolution: Annotated[Whole, Field(ge=2, le=1024)] = 64
+    dims: tuple[Whole, Whole] | None = None
+
+
+class CheckpointSettings(Periodic):
+    keep: Count = 3
+
+
+class WandbSettings(Settings):
+    mode: Annotated[Literal["auto", "online", "offline", "disabled"], AnyCase] = "auto"
+    project: str = "rlexp"
+    entity: str | None = None
+
+
+class Recipe(Settings):
+    name: str
+    description: str = ""
+    env: EnvSettings
+    algo: Annotated[PPOSettings | SACSettings, Field(discriminator="name")]
+    steps: Count
+    seed: Whole = 0
+    seeds: Count = 1
+    device: Annotated[str, AnyCase] = "auto"
+    speed: Annotated[Literal["auto", "eager", "traced", "compiled"], AnyCase] = "auto"
+    threads: Count | Auto = "auto"
+    buffer: BufferSettings = BufferSettings()
+    log: Periodic = Periodic()
+    eval: EvalSettings = EvalSettings()
+    critic: CriticSettings = CriticSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    wandb: WandbSettings = WandbSettings()
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        envs = self.env.num_envs
+        if self.seeds != 1:
+            raise ValueError(f"seeds={self.seeds}: a run trains one seed; start one run per seed=N")
+        if isinstance(self.algo, PPOSettings) and self.algo.minibatches > envs * self.algo.rollout:
+            raise ValueError(
+                f"algo.minibatches={self.algo.minibatches} is more than the {envs * self.algo.rollout} "
+                "samples in a rollout (env.num_envs x algo.rollout)"
+            )
+        if isinstance(self.algo, SACSettings) and self.buffer.size < envs:
+            raise ValueError(f"buffer.size={self.buffer.size} cannot hold one step of env.num_envs={envs}")
+        return self
+
+    def to_yaml(self) -> str:
+        return to_yaml(self.model_dump(mode="json"))

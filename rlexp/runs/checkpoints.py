@@ -1,0 +1,34 @@
+"""Checkpoints: files of tensors and plain data, named by step, that load with `weights_only=True`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rlexp.errors import InputError
+from rlexp.runs.folder import FORMAT, RunFolder, replacing
+
+
+def save_checkpoint(folder: RunFolder, step: int, content: Mapping[str, Any], keep: int) -> None:
+    with replacing(folder.checkpoints / f"step-{step:09d}.pt") as partial:
+        torch.save({"format": FORMAT, "step": step, **content}, partial)
+    for old in list(_by_step(folder).values())[:-keep]:
+        old.unlink()
+
+
+def load_checkpoint(folder: RunFolder, step: int | None) -> dict[str, Any]:
+    """The checkpoint of `step`, or the newest."""
+    files = _by_step(folder)
+    if not files:
+        raise InputError(f"{folder.path} has no checkpoint yet.")
+    if step is not None and step not in files:
+        raise InputError(
+            f"{folder.path} has no checkpoint at step {step}. It has {', '.join(map(str, files))}."
+        )
+    return torch.load(files[max(files) if step is None else step], map_location="cpu", weights_only=True)
+
+
+def _by_step(folder: RunFolder) -> dict[int, Path]:
+    named = ((path.stem.removeprefix("step-"), path) for path in folder.checkpoints.glob("step-*.pt"))
+    return dict(sorted((int(digits), path) for digits, path in named if digits.isdecimal()))
