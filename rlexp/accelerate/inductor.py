@@ -23,7 +23,7 @@ def missing_compiler(device: torch.device) -> str | None:
     return None
 
 
-def compile_graph(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> Callable[..., object]:
+def compile_graph(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> Callable[..., None]:
     import torch._inductor
 
     options = {

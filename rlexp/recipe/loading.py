@@ -39,7 +39,7 @@ def load_recipe(source: str | os.PathLike[str], overrides: Mapping[str, Any] | N
     """Resolves a shipped name or a YAML path. Override keys may be dotted or nested."""
     files = _read_chain(_locate(os.fspath(source), Path()))
     first, own = next(iter(files.items()))
-    inherited = reduce(_merge, reversed(files.values()), {})
+    inherited = reduce(_merge, reversed(files.values()))
     labels = {"name": own.get("name", first.stem), "description": own.get("description", "")}
     tree = _merge(_merge(inherited, labels), _nest(overrides or {}))
 
@@ -125,6 +125,6 @@ def _with_import_folders(recipe: Recipe, files: Iterable[Path]) -> Recipe:
     top = module.partition(".")[0]
     nearby = [*(path.parent for path in files), Path.cwd()]
     homes = [folder for folder in nearby if (folder / top).is_dir() or (folder / f"{top}.py").is_file()]
-    folders = [str(Path(folder).resolve()) for folder in [*recipe.env.import_from, *homes]]
+    folders = [str(folder.resolve()) for folder in [*map(Path, recipe.env.import_from), *homes]]
     env = recipe.env.model_copy(update={"import_from": list(dict.fromkeys(folders))})
     return recipe.model_copy(update={"env": env})
