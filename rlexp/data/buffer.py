@@ -27,7 +27,7 @@ class RingBuffer(nn.Module):
                 f"has {available / 1e9:,.1f} GB. Lower {sized_by}."
             )
         self.storage = LazyTensorStorage(capacity, device=self.device)
-        self.storage.set(torch.arange(capacity, device=self.device), example.expand(capacity))
+        self.storage.set(slice(0, capacity), example.expand(capacity))
         self.register_buffer("written", torch.tensor(0, device=self.device))
 
     @property

@@ -15,6 +15,7 @@ from rlexp.recipe.syntax import from_yaml
 
 Tree = dict[str, Any]
 MAX_FILE_BYTES = 100_000
+GROUPS = ("env", "algo", "buffer", "log", "eval", "critic", "checkpoint", "wandb")
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -55,8 +56,8 @@ def load_recipe(source: str | os.PathLike[str], overrides: Mapping[str, Any] | N
 
 def _locate(name: str, folder: Path) -> Path:
     shipped = shipped_recipes()
-    if name in shipped:
-        return shipped[name]
+    if name.lower() in shipped:
+        return shipped[name.lower()]
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
     if path.is_file():
         return path.resolve()
@@ -70,7 +71,8 @@ def _read(path: Path) -> Tree:
     tree = from_yaml(path.read_bytes(), str(path))
     if not isinstance(tree, dict):
         raise InputError(f"{path} should hold `key: value` lines, such as `extends: ppo`.")
-    return _nest(tree)
+    # A heading whose lines are all commented out says nothing.
+    return _nest({key: value for key, value in tree.items() if value is not None or key not in GROUPS})
 
 
 def _read_chain(path: Path) -> dict[Path, Tree]:

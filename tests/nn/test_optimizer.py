@@ -1,0 +1,36 @@
+import copy
+
+import pytest
+import torch
+
+from rlexp.nn.networks import mlp
+from rlexp.nn.optimizer import Adam
+
+
+@pytest.mark.parametrize("max_norm", [None, 0.1])
+def test_matches_torch(max_norm):
+    torch.manual_seed(0)
+    ours, inputs = mlp(3, 2, [8], "tanh"), torch.randn(16, 3)
+    theirs = copy.deepcopy(ours)
+    optimizer = Adam(ours.parameters(), 0.01, "constant", 30, max_norm)
+    reference = torch.optim.Adam(theirs.parameters(), 0.01)
+    for _ in range(30):
+        optimizer.descend((ours(inputs) - 1).square().mean())
+        reference.zero_grad()
+        (theirs(inputs) - 1).square().mean().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm or torch.inf)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"),
+    [("constant", [1, 1, 1, 1]), ("linear", [1, 0.75, 0.5, 0.25]), ("cosine", [1, 0.85355, 0.5, 0.14645])],
+)
+def test_schedules(schedule, rates):
+    weight = torch.zeros((), requires_grad=True)
+    optimizer = Adam([weight], 1.0, schedule, 4, None)
+    assert [optimizer.descend(weight * 1)["lr"].item() for _ in rates] == pytest.approx(rates, abs=1e-5)
+    assert weight.item() == pytest.approx(
+        -sum(rates), abs=1e-4
+    )  # under a constant gradient, a step is the rate
