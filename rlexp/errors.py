@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from unicodedata import normalize
 
 
 class InputError(ValueError):
@@ -15,5 +16,5 @@ class TrainingError(RuntimeError):
 def did_you_mean(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a wrong one."""
     spellings = {choice.lower(): choice for choice in valid}
-    nearest = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0)
+    nearest = difflib.get_close_matches(normalize("NFKC", name).lower(), spellings, n=1, cutoff=0)
     return f"Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

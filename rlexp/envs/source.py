@@ -4,6 +4,7 @@ import importlib
 import inspect
 import sys
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -74,7 +75,9 @@ def _find_spec(settings: EnvSettings) -> EnvSpec:
         raise InputError("The recipe names no env. Add one, as in env.id=Pendulum-v1.")
     module, _, name = settings.id.rpartition(":")
     if module:
-        sys.path[:0] = [folder for folder in settings.import_from if folder not in sys.path]
+        sys.path[:0] = [
+            folder for folder in [*settings.import_from, str(Path.cwd())] if folder not in sys.path
+        ]
         try:
             importlib.import_module(module)
         except ModuleNotFoundError as error:

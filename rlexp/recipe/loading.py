@@ -61,6 +61,8 @@ def _locate(name: str, folder: Path) -> Path:
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
     if path.is_file():
         return path.resolve()
+    if (path / "recipe.yaml").is_file():
+        raise InputError(f"{name} is a run folder. To repeat that run, give {Path(name, 'recipe.yaml')}.")
     nearby = [str(Path(name).parent / other.name) for other in path.parent.glob("*.y*ml")]
     raise InputError(f"There is no recipe or file {name!r}. {did_you_mean(name, [*shipped, *nearby])}")
 

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from rlexp.recipe.syntax import to_yaml
 
@@ -38,6 +46,24 @@ class EnvSettings(Settings):
     kwargs: dict[str, JsonValue] = {}
     action_limit: Positive | None = None
     import_from: list[str] = []
+
+    @field_validator("id")
+    @classmethod
+    def _module_is_a_name(cls, value: str | None) -> str | None:
+        module, colon, _ = (value or "").rpartition(":")
+        if colon and (module.endswith(".py") or not all(part.isidentifier() for part in module.split("."))):
+            raise ValueError("should start with a module's name and not its path, as in my_env:Name-v0")
+        return value
+
+    @field_validator("kwargs")
+    @classmethod
+    def _time_limit_is_a_count(cls, kwargs: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        limit = kwargs.get("max_episode_steps")
+        if limit is None:
+            return kwargs
+        if isinstance(limit, bool) or not isinstance(limit, int | float) or limit < 1 or limit % 1:
+            raise ValueError("max_episode_steps should be a whole number, 1 or more")
+        return kwargs | {"max_episode_steps": int(limit)}
 
 
 class AlgoSettings(Settings):
@@ -104,8 +130,15 @@ class CheckpointSettings(Periodic):
 
 class WandbSettings(Settings):
     mode: Annotated[Literal["auto", "online", "offline", "disabled"], AnyCase] = "auto"
-    project: str = "rlexp"
+    project: Annotated[str, Field(max_length=128)] = "rlexp"
     entity: str | None = None
+
+    @field_validator("project")
+    @classmethod
+    def _project_suits_wandb(cls, project: str) -> str:
+        if set(project) & set("/\\#?%:"):
+            raise ValueError("W&B allows none of / \\ # ? % : here; a team goes in wandb.entity")
+        return project
 
 
 class Recipe(Settings):

@@ -51,7 +51,7 @@ def from_yaml(text: str | bytes, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: {error.problem}") from None
+        raise InputError(f"{source}{line}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not UTF-8 text: {str(error).splitlines()[0]}") from None
 

@@ -70,6 +70,9 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(typed):
         ("env=CartPole-v1", "env.id"),
         ("speed=fast", "'traced'"),
         ("seeds=3", "one seed"),
+        ("env.id=./mine.py:Mine-v0", "not its path"),
+        ("env.kwargs.max_episode_steps=long", "whole number"),
+        ("wandb.project=team/name", "wandb.entity"),
         ("steps", "key=value"),
     ],
 )
@@ -101,6 +104,11 @@ def test_a_wrong_file_names_the_cause(content, message):
 def test_env_kwargs_keep_their_types():
     overrides = parse_overrides(["env.kwargs={a: 1e-3, b: no, c: '12', d: 2027-01-02}"])
     assert load_recipe("ppo", overrides).env.kwargs == {"a": 0.001, "b": False, "c": "12", "d": "2027-01-02"}
+
+
+def test_a_time_limit_may_be_written_as_a_power_of_ten():
+    limit = load_recipe("ppo", parse_overrides(["env.kwargs.max_episode_steps=1e3"])).env.kwargs
+    assert repr(limit) == "{'max_episode_steps': 1000}"
 
 
 @settings(derandomize=True, database=None, max_examples=300)
