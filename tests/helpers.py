@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,7 @@ def python(*arguments, **variables):
             stdout, stderr = process.communicate(timeout=240)
         finally:
             process.kill()
+    stderr = re.sub(r".*TorchRL support for torch<.*\n.*\n", "", stderr)  # printed under torch 2.11
     return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
 

@@ -1,9 +1,15 @@
 """Compiles a traced graph with Inductor."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, fx
+
+from rlexp.accelerate.plan import Step
+
+DRAWS = {torch.ops.aten.rand.default: Tensor.uniform_, torch.ops.aten.randn.default: Tensor.normal_}
 
 
 def missing_compiler(device: torch.device) -> str | None:
@@ -23,13 +29,35 @@ def missing_compiler(device: torch.device) -> str | None:
     return None
 
 
-def compile_graph(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> Callable[..., None]:
-    import torch._inductor
+def compile_graph(module: fx.GraphModule, arguments: Sequence[Tensor]) -> Step:
+    from torch._inductor import compile as inductor
 
+    module, noises = _noise_as_arguments(module)
+    inputs: list[Any] = [*(noise for noise, _ in noises), *arguments]
     options = {
-        "fallback_random": True,  # draws the same noise as the other modes
+        "fallback_random": True,  # any other random operation keeps to torch's generator too
         "size_asserts": False,  # the arguments are the same tensors on every call
         "cpp_wrapper": arguments[0].is_cpu,  # on a GPU, the CUDA graph removes the wrapper's cost
-        "cpp.use_decompose_tanh": True,  # through exp: a quarter off a PPO update, and within 2e-7
+        "cpp.use_decompose_tanh": True,  # through exp: a quarter off a PPO update
     }
-    return torch._inductor.compile(graph, list(arguments), options)
+    compiled = inductor(module, inputs, options)
+
+    def step() -> None:
+        for noise, draw in noises:
+            draw(noise)
+        compiled(*inputs)
+
+    return step
+
+
+def _noise_as_arguments(module: fx.GraphModule) -> tuple[fx.GraphModule, list[tuple[Tensor, Callable]]]:
+    """Inductor may reorder random draws. Made outside, they are the same as in the other modes."""
+    graph = deepcopy(module.graph)
+    noises: list[tuple[Tensor, Callable]] = []
+    first = next(iter(graph.nodes))
+    for node in [node for node in graph.nodes if node.target in DRAWS]:
+        with graph.inserting_before(first):
+            node.replace_all_uses_with(graph.placeholder(f"noise{len(noises)}"))
+        noises.append((torch.empty(*node.args, **node.kwargs), DRAWS[node.target]))
+        graph.erase_node(node)
+    return fx.GraphModule(module, graph), noises

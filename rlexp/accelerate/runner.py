@@ -87,9 +87,7 @@ class Runner:
                 step: traced for step, traced in traces.items() if operations[step] >= MINOR_SHARE * total
             }
             try:
-                self._fast |= {
-                    step: partial(compile_graph(*traced), *traced[1]) for step, traced in major.items()
-                }
+                self._fast |= {step: compile_graph(*traced) for step, traced in major.items()}
             except Exception as error:  # a broken toolchain surfaces as any of many types
                 obstacle = f"Inductor failed: {_gist(error)}"
             else:
