@@ -13,10 +13,11 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: Fraction) -> None:
 
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as file:
         stream = file.add_stream("libx264", rate=fps, options={"preset": "veryfast"})
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
         for index, frame in enumerate(frames):
             even = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)], mode="edge")
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
+                codec.height, codec.width = even.shape[:2]
             file.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(even), format="rgb24")))
         file.mux(stream.encode())

@@ -32,7 +32,8 @@ def choose_mode(asked: Mode | Literal["auto"]) -> tuple[Mode, str]:
         return "offline", ""
     try:
         # login() always says no while the calling program has a run of its own.
-        if not wandb.run.offline if wandb.run else wandb.login(prompt=False, verify=False):
+        logged_in = (not wandb.run.offline) if wandb.run else wandb.login(prompt=False, verify=False)
+        if logged_in:
             return "online", ""
         problem = "no credentials"
     except wandb.errors.Error as error:
