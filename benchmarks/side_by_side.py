@@ -19,7 +19,10 @@ GPU_STEPS_FACTOR = 20  # a GPU would finish the CPU's measurement in under a sec
 def python(*arguments: object) -> str:
     environment = os.environ | {"WANDB_ERROR_REPORTING": "false"}
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return result.stdout
 
 
 def time_rlexp(name: str, options: argparse.Namespace) -> dict:

@@ -1,5 +1,6 @@
 """Prints Stable-Baselines3's steady-state steps per second. Usage: time_sb3.py WORKLOAD THREADS FOLDER"""
 
+import os
 import sys
 import time
 
@@ -31,5 +32,6 @@ def steps_per_second(name: str, folder: str) -> float:
 
 
 if __name__ == "__main__":
+    os.chdir(sys.argv[3])  # MuJoCo writes a log file in the working folder
     torch.set_num_threads(int(sys.argv[2]))
     print(steps_per_second(sys.argv[1], sys.argv[3]))
