@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from rlexp.errors import InputError, did_you_mean
 from rlexp.recipe.messages import explain
-from rlexp.recipe.schema import ALGORITHMS, Recipe
+from rlexp.recipe.schema import ALGORITHMS, Recipe, group_model
 from rlexp.recipe.syntax import from_yaml
 
 Tree = dict[str, Any]
 MAX_FILE_BYTES = 100_000
-GROUPS = ("env", "algo", "buffer", "log", "eval", "critic", "checkpoint", "wandb")
+_GROUPS = [name for name in Recipe.model_fields if group_model(name, "ppo")]
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -74,7 +74,7 @@ def _read(path: Path) -> Tree:
     if not isinstance(tree, dict):
         raise InputError(f"{path} should hold `key: value` lines, such as `extends: ppo`.")
     # A heading whose lines are all commented out says nothing.
-    return _nest({key: value for key, value in tree.items() if value is not None or key not in GROUPS})
+    return _nest({key: value for key, value in tree.items() if value is not None or key not in _GROUPS})
 
 
 def _read_chain(path: Path) -> dict[Path, Tree]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from rlexp.errors import did_you_mean
-from rlexp.recipe.schema import ALGORITHMS, Recipe
+from rlexp.recipe.schema import ALGORITHMS, Recipe, group_model
 
 
 def explain(error: ValidationError, algorithm: str) -> str:
-    valid = list(_keys(Recipe, algorithm))
+    valid = list(_keys(algorithm))
     first = error.errors()[0]
     path = [str(part) for part in first["loc"]]
     if path[:2] == ["algo", algorithm]:  # pydantic names the union's branch as if it were a key
@@ -20,7 +20,7 @@ def explain(error: ValidationError, algorithm: str) -> str:
     if first["type"] == "extra_forbidden":
         if isinstance(first["input"], dict) and first["input"]:
             key += f".{next(iter(first['input']))}"
-        owners = [name for name in ALGORITHMS if key in _keys(Recipe, name)]
+        owners = [name for name in ALGORITHMS if key in _keys(name)]
         if owners:
             return f"{key} is a setting of {owners[0]}, and this recipe's algorithm is {algorithm}."
         misplaced = [other for other in valid if other.rpartition(".")[2] == path[-1]]
@@ -37,9 +37,8 @@ def explain(error: ValidationError, algorithm: str) -> str:
     return f"{key}={first['input']!r}: {reason}."
 
 
-def _keys(model: type[BaseModel], algorithm: str, prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield prefix + name
-        inner = ALGORITHMS[algorithm] if name == "algo" else field.annotation
-        if isinstance(inner, type) and issubclass(inner, BaseModel):
-            yield from _keys(inner, algorithm, f"{prefix}{name}.")
+def _keys(algorithm: str) -> Iterator[str]:
+    for key in Recipe.model_fields:
+        yield key
+        if group := group_model(key, algorithm):
+            yield from (f"{key}.{inner}" for inner in group.model_fields)

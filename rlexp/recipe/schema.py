@@ -175,3 +175,9 @@ class Recipe(Settings):
 
     def to_yaml(self) -> str:
         return to_yaml(self.model_dump(mode="json"))
+
+
+def group_model(key: str, algorithm: str) -> type[Settings] | None:
+    """The settings under a top-level key, if it is a group."""
+    model = ALGORITHMS[algorithm] if key == "algo" else Recipe.model_fields[key].annotation
+    return model if isinstance(model, type) and issubclass(model, Settings) else None
