@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlexp.agent import Agent
-from rlexp.envs.headless import drop_costly_effects
+from rlexp.envs.headless import prepare_mujoco_scene
 from rlexp.errors import InputError
 from rlexp.seeding import seeded
 
@@ -90,7 +90,7 @@ def _envs(agent: Agent, count: int, render: bool) -> Iterator[list[gym.Env]]:
         options = {"render_mode": "rgb_array"} if render else {}
         envs = [stack.enter_context(closing(source.make(**options))) for _ in range(count)]
         if render:
-            drop_costly_effects(envs[0])
+            prepare_mujoco_scene(envs[0])
         yield envs
 
 

@@ -36,8 +36,15 @@ def _warn_once(message: str) -> None:
     warnings.warn(f"MuJoCo: {message}", category, stacklevel=1)
 
 
-def drop_costly_effects(env: gym.Env) -> None:
-    """Shadows and reflections are most of a frame's cost in software."""
-    if renderer := getattr(env.unwrapped, "mujoco_renderer", None):
-        renderer.model.light_castshadow[:] = 0
-        renderer.model.mat_reflectance[:] = 0
+def prepare_mujoco_scene(env: gym.Env) -> None:
+    if not (renderer := getattr(env.unwrapped, "mujoco_renderer", None)):
+        return
+    model = renderer.model
+    # Shadows and reflections are most of a frame's cost in software.
+    model.light_castshadow[:] = 0
+    model.mat_reflectance[:] = 0
+    # Gymnasium's default camera stands still, and a runner leaves its view within seconds.
+    cameras = [model.camera(index).name for index in range(model.ncam)]
+    chosen = any(getattr(env.unwrapped, option, None) is not None for option in ("camera_id", "camera_name"))
+    if "track" in cameras and not chosen:
+        renderer.camera_id = cameras.index("track")

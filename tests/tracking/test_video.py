@@ -1,10 +1,14 @@
 from ctypes.util import find_library
 from fractions import Fraction
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rlexp.envs.headless import prepare_mujoco_scene
+from rlexp.envs.source import EnvSource
+from rlexp.recipe import EnvSettings
 from rlexp.tracking.video import write_mp4
 from tests.helpers import QUIET, SMALL, as_arguments, cli, tiny
 
@@ -41,11 +45,27 @@ def test_a_rendering_failure_is_one_warning_that_names_the_cause(train, capsys):
     assert [path.suffix for path in (run.path / "media").iterdir()] == [".png"]
 
 
+@pytest.fixture
+def mujoco_gl():
+    if not (find_spec("mujoco") and (find_library("EGL") or find_library("OSMesa"))):
+        pytest.skip("needs MuJoCo, and EGL or OSMesa")
+
+
+@pytest.mark.parametrize(("kwargs", "in_view"), [({}, True), ({"camera_id": -1}, False)])
+def test_the_camera_follows_a_runner_unless_one_was_chosen(kwargs, in_view, mujoco_gl):
+    source = EnvSource(EnvSettings(id="HalfCheetah-v5", num_envs=1, kwargs=kwargs))
+    with source.make(render_mode="rgb_array") as env:
+        prepare_mujoco_scene(env)
+        env.reset(seed=0)
+        env.render()
+        env.unwrapped.data.qpos[0] = 20
+        env.step(np.zeros(6))
+        red, _, blue = env.render().astype(int).T
+    assert ((red - blue > 40).mean() > 0.002) == in_view  # the body is brown, and the floor is grey
+
+
 @pytest.mark.parametrize("algo", ["ppo", "sac"])
-def test_mujoco_trains_and_films_with_no_display(algo, tmp_path):
-    pytest.importorskip("mujoco")
-    if not (find_library("EGL") or find_library("OSMesa")):
-        pytest.skip("needs EGL or OSMesa")
+def test_mujoco_trains_and_films_with_no_display(algo, tmp_path, mujoco_gl):
     overrides = QUIET | SMALL[algo] | {"eval.video": True, "env.kwargs.max_episode_steps": 10}
     result = cli(
         "run", f"{algo}-halfcheetah", *as_arguments(overrides), "--out", "a", DISPLAY=None, MUJOCO_GL=None
