@@ -8,6 +8,7 @@ algo:
   lr_schedule: linear
   net: [64, 64]
   activation: tanh
+  layer_norm: false
   normalize_observations: true
   normalize_rewards: true
   max_grad_norm: 0.5
@@ -19,4 +20,7 @@ algo:
   entropy_weight: 0
   value_weight: 0.5
   initial_std: 0.6
+  exploration: default
+  noise_period: 4
+  lattice_alpha: 1
 steps: 1_000_000

@@ -6,15 +6,32 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rlexp.agent import Agent, load
     from rlexp.api import Run, run
+    from rlexp.envs.task import Axis, Task
     from rlexp.errors import InputError, TrainingError
     from rlexp.evaluation import Evaluation, evaluate
+    from rlexp.hooks import Hook, RunView
 
 __version__ = "0.1.0"
-__all__ = ["Agent", "Evaluation", "InputError", "Run", "TrainingError", "evaluate", "load", "run"]
+__all__ = [
+    "Agent",
+    "Axis",
+    "Evaluation",
+    "Hook",
+    "InputError",
+    "Run",
+    "RunView",
+    "Task",
+    "TrainingError",
+    "evaluate",
+    "load",
+    "run",
+]
 
 _HOMES = {
     "agent": ("Agent", "load"),
     "api": ("Run", "run"),
+    "envs.task": ("Axis", "Task"),
+    "hooks": ("Hook", "RunView"),
     "errors": ("InputError", "TrainingError"),
     "evaluation": ("Evaluation", "evaluate"),
 }

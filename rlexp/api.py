@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rlexp.hooks import Hook
 from rlexp.recipe import load_recipe
 from rlexp.runs.folder import refuse_if_taken
 
@@ -27,6 +28,7 @@ def run(
     overrides: Mapping[str, Any] | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
+    hooks: Sequence[Hook] = (),
 ) -> Run:
     """Trains a shipped recipe or a YAML file, into `out` or runs/<recipe>/<time>."""
     started = time.perf_counter()
@@ -37,5 +39,5 @@ def run(
 
     from rlexp.train import train
 
-    folder = train(resolved, path, started)
+    folder = train(resolved, path, started, hooks)
     return Run(folder.path, folder.read_summary())

@@ -71,7 +71,7 @@ def evaluate(
         result = rlexp.evaluate(agent, episodes, seed=seed)
         film = folder.media_file(f"eval-seed{seed}", agent.step, ".mp4") if video else None
         if film:
-            from rlexp.reports import save_video
+            from rlexp.pictures import save_video
 
             save_video(agent, film, seed, seconds=None)
     metrics = result.metrics()

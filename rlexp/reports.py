@@ -1,106 +1,151 @@
 """The periodic host tasks of a run: log, checkpoint, evaluate and draw. None of them changes training."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
+from typing import SupportsFloat
+
+import numpy as np
+import torch
 
 from rlexp.agent import Agent
 from rlexp.algos import Algorithm
-from rlexp.critic.figure import draw_value_map
-from rlexp.critic.value_map import value_map
+from rlexp.blueprint import Blueprint
 from rlexp.envs.source import EnvSource
-from rlexp.errors import TrainingError
+from rlexp.errors import InputError, TrainingError
 from rlexp.evaluation import evaluate, filming
-from rlexp.recipe import Recipe
+from rlexp.hooks import Hook, listeners
+from rlexp.pictures import Pictures
 from rlexp.runs.checkpoints import save_checkpoint
-from rlexp.runs.folder import RunFolder, replacing
-from rlexp.tracking.console import Display, warn
-from rlexp.tracking.video import write_mp4
+from rlexp.runs.folder import RunFolder
+from rlexp.tracking.console import Display
 from rlexp.tracking.wandb import WandbMirror
 
-
-def save_video(agent: Agent, path: Path, seed: int, seconds: float | None) -> None:
-    with filming(agent, seed, seconds) as (frames, fps), replacing(path) as partial:
-        write_mp4(partial, frames, fps)
-
-
-def save_value_map(agent: Agent, path: Path) -> None:
-    title = f"{agent.recipe.algo.name.upper()} critic on {agent.env_source.spec.id}, step {agent.step:,}"
-    with replacing(path) as partial:
-        draw_value_map(value_map(agent), title).savefig(partial)
+SEEN_ROWS = 4096
 
 
 class Reporter:
+    """It is also the `RunView` that hooks get."""
+
     def __init__(
         self,
-        recipe: Recipe,
+        blueprint: Blueprint,
         source: EnvSource,
         algorithm: Algorithm,
         folder: RunFolder,
         mirror: WandbMirror,
         display: Display,
+        hooks: Sequence[Hook],
     ) -> None:
-        self.recipe, self.source, self.algorithm = recipe, source, algorithm
-        self.folder, self.mirror, self.display = folder, mirror, display
-        self.eval_return: float | None = None
-        self.pictures: dict[str, Path] = {}
-        self._broken_pictures: set[str] = set()
+        self.recipe, self.blueprint, self.source, self.algorithm = (
+            blueprint.recipe,
+            blueprint,
+            source,
+            algorithm,
+        )
+        self.folder, self.mirror, self.display, self.hooks = folder, mirror, display, hooks
+        self.pictures = Pictures(self.recipe, folder, mirror)
+        self.iteration, self.stopping = 0, False
+        self.metrics: dict[str, float] = {}
+        self._agent: Agent | None = None
 
-    def log(self, step: int, timing: Mapping[str, float]) -> None:
-        self._record(step, {**self.algorithm.drain_metrics(), **timing})
+    @property
+    def path(self) -> Path:
+        return self.folder.path
 
-    def checkpoint(self, step: int) -> None:
-        weights = self._snapshot(step).model.state_dict()
-        content = {"spaces": self.source.spaces.as_dict(), "models": {self.recipe.seed: dict(weights)}}
-        save_checkpoint(self.folder, step, content, self.recipe.checkpoint.keep)
+    @property
+    def steps(self) -> int:
+        return self.iteration * self.algorithm.steps_per_iteration
 
-    def evaluate(self, step: int) -> None:
-        agent, settings = self._snapshot(step), self.recipe.eval
-        metrics = evaluate(agent).metrics()
-        self._record(step, {f"eval/{name}": value for name, value in metrics.items()})
-        self.eval_return = metrics["return"]
-        if settings.video and self.source.renders:
-            path = self.folder.media_file("episode", step, ".mp4")
-            self._picture(
-                "eval/video",
-                step,
-                path,
-                lambda: save_video(agent, path, settings.seed, settings.video_seconds),
-            )
+    @property
+    def updates(self) -> int:
+        return self.algorithm.updates_before(self.iteration)
 
-    def draw_critic(self, step: int) -> None:
-        agent, path = self._snapshot(step), self.folder.media_file("value", step, ".png")
-        self._picture("critic/value_map", step, path, lambda: save_value_map(agent, path))
+    @property
+    def agent(self) -> Agent:
+        if self._agent is None or self._agent.step != self.steps:
+            self._agent = self._snapshot()
+        return self._agent
 
-    def _snapshot(self, step: int) -> Agent:
-        weights = self.algorithm.model.state_dict()
-        _require_finite(step, {name: tensor.abs().max().item() for name, tensor in weights.items()})
-        agent = Agent(self.recipe, self.source.spaces, weights, step)
+    def stop(self) -> None:
+        self.stopping = True
+
+    def log(self, metrics: Mapping[str, SupportsFloat]) -> None:
+        for name in (name for name in metrics if name in ("seed", "step")):
+            raise InputError(f"A hook logged {name!r}, which every row already has. Choose another name.")
+        self._record({str(name): float(value) for name, value in metrics.items()})
+
+    def tell(self, event: str, *details: object) -> None:
+        for hook in listeners(self.hooks, event):
+            with torch.random.fork_rng(devices=[]):  # a hook may sample the policy
+                getattr(hook, event)(self, *details)
+
+    def log_training(self, timing: Mapping[str, float]) -> None:
+        self._record({**self.algorithm.drain_metrics(), **timing})
+        self.pictures.poll()
+
+    def checkpoint(self) -> None:
+        models = {self.recipe.seed: dict(self._snapshot().model.state_dict())}
+        save_checkpoint(
+            self.folder,
+            self.steps,
+            self.blueprint.as_dict() | {"models": models},
+            self.recipe.checkpoint.keep,
+        )
+
+    def evaluate(self) -> None:
+        if not self.recipe.eval.episodes:
+            return
+        agent = self._snapshot()
+        evaluation = evaluate(agent)
+        self._record({f"eval/{name}": value for name, value in evaluation.metrics().items()})
+        self.tell("on_evaluation", evaluation)
+        if self.recipe.eval.video and self.source.renders:
+            self._film(agent)
+
+    def draw_critic(self) -> None:
+        last = self.stopping or self.iteration == self.algorithm.iterations
+        seen = self.algorithm.buffer.spread(SEEN_ROWS, "observation").numpy(force=True)
+        if metrics := self.pictures.critic(self._snapshot(), seen, last):
+            self._record(metrics)
+
+    def _film(self, agent: Agent) -> None:
+        if not (editors := listeners(self.hooks, "on_frames")):
+            return self.pictures.episode(agent)
+        try:
+            with filming(agent, self.recipe.eval.seed, self.recipe.eval.video_seconds) as (film, fps):
+                frames = np.stack(list(film))
+        except Exception as error:  # no picture is worth a training run
+            return self.pictures.warn_once("eval/video", self.steps, f"{type(error).__name__}: {error}")
+        for hook in editors:
+            edited = hook.on_frames(self, frames)
+            frames = frames if edited is None else np.asarray(edited)
+            if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
+                raise InputError(
+                    f"{type(hook).__name__}.on_frames should give uint8 [time, height, width, 3], not "
+                    f"{frames.dtype} {list(frames.shape)}."
+                )
+        return self.pictures.episode(agent, (frames, fps))
+
+    def _snapshot(self) -> Agent:
+        agent = Agent(self.recipe, deepcopy(self.algorithm.model), self.steps)
+        weights = agent.model.state_dict().items()
+        self._require_finite({name: tensor.abs().max().item() for name, tensor in weights if tensor.numel()})
         agent.env_source = self.source
         return agent
 
-    def _record(self, step: int, metrics: Mapping[str, float]) -> None:
-        _require_finite(step, metrics)
-        self.folder.append_metrics({"seed": self.recipe.seed, "step": step, **metrics})
-        self.mirror.log(step, metrics)
-        self.display.note(step, metrics)
+    def _record(self, metrics: Mapping[str, float]) -> None:
+        self._require_finite(metrics)
+        self.metrics.update(metrics)
+        self.folder.append_metrics({"seed": self.recipe.seed, "step": self.steps, **metrics})
+        self.mirror.log(self.steps, metrics)
+        self.display.note(self.steps, metrics)
 
-    def _picture(self, name: str, step: int, path: Path, save: Callable[[], None]) -> None:
-        try:
-            save()
-        except Exception as error:  # no picture is worth a training run
-            if name not in self._broken_pictures:
-                warn(f"No {name} at step {step:,}, and training goes on. {type(error).__name__}: {error}")
-            self._broken_pictures.add(name)
-        else:
-            self.pictures[name] = path
-            self.mirror.log_media(step, name, path)
-
-
-def _require_finite(step: int, values: Mapping[str, float]) -> None:
-    for name, value in values.items():
-        if not math.isfinite(value):
-            raise TrainingError(
-                f"{name} became {value} by step {step:,}. Check that the env's observations and rewards "
-                "are finite, or lower algo.lr."
-            )
+    def _require_finite(self, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            if not math.isfinite(value):
+                raise TrainingError(
+                    f"{name} became {value} by step {self.steps:,}. Check that the env's observations and "
+                    "rewards are finite, or lower algo.lr."
+                )

@@ -3,7 +3,8 @@
 import platform
 import signal
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from torchrl.checkpoint import StopOnSignal
 
 from rlexp import __version__
 from rlexp.accelerate.runner import Runner
-from rlexp.build import build_algorithm, build_runner, choose_device
-from rlexp.critic.value_map import map_dims
-from rlexp.envs.source import EnvSource
+from rlexp.blueprint import Blueprint
+from rlexp.build import build_algorithm, build_runner, release_memory
+from rlexp.devices import choose_device
+from rlexp.envs.finding import find_env
+from rlexp.hooks import Hook, collect_hooks
+from rlexp.pictures import check_settings
 from rlexp.recipe import Recipe
 from rlexp.recipe.schema import Periodic
 from rlexp.reports import Reporter
@@ -28,18 +32,22 @@ from rlexp.tracking.wandb import WandbMirror, choose_mode
 LOGS_PER_RUN, REPORTS_PER_RUN = 100, 5  # what `every: auto` means
 
 
-def train(recipe: Recipe, out: Path | None, started: float) -> RunFolder:
+def train(recipe: Recipe, out: Path | None, started: float, hooks: Sequence[Hook]) -> RunFolder:
     """`started` is when the caller began, on `time.perf_counter`."""
     with ExitStack() as cleanup:
         # All that can refuse the input comes before the folder, so a refusal leaves nothing behind.
+        cleanup.callback(release_memory)
         cleanup.enter_context(seeded(recipe.seed, "training"))
-        device, source = choose_device(recipe.device), EnvSource(recipe.env)
-        map_dims(source, recipe.critic.dims)
-        algorithm = build_algorithm(recipe, source, device, cleanup)
+        hooks, device = collect_hooks(recipe, hooks), choose_device(recipe.device)
+        source = find_env(recipe.env, device)
+        blueprint = Blueprint.for_new_run(recipe, source.spaces)
+        check_settings(recipe, source)
+        algorithm = build_algorithm(blueprint, source, device, cleanup)
         wandb_mode = choose_mode(recipe.wandb.mode)
         total = algorithm.iterations * algorithm.steps_per_iteration
         say(f"{recipe.name}: {total:,} steps of {recipe.env.id} ({source.backend} backend) on {device}.")
-        runner = build_runner(algorithm, recipe.speed, say)
+        say(f"Buffer: {algorithm.buffer.bytes / 1e6:,.1f} MB on {algorithm.buffer.device}.")
+        runner = cleanup.enter_context(closing(build_runner(algorithm, recipe.speed, say)))
 
         folder = RunFolder.create(recipe, out)
         summary: dict[str, Any] = {
@@ -59,7 +67,8 @@ def train(recipe: Recipe, out: Path | None, started: float) -> RunFolder:
         try:
             mirror = WandbMirror(recipe, folder.path, *wandb_mode)
             cleanup.callback(lambda: mirror.finish(failed=summary["status"] != "finished"))
-            reporter = Reporter(recipe, source, algorithm, folder, mirror, Display(total))
+            reporter = Reporter(blueprint, source, algorithm, folder, mirror, Display(total), hooks)
+            cleanup.callback(lambda: reporter.pictures.close(wait=summary["status"] == "finished"))
             summary["startup_seconds"] = time.perf_counter() - started
             with StopOnSignal() as stop, reporter.display.showing():
                 _loop(runner, reporter, summary, stop, started)
@@ -70,8 +79,8 @@ def train(recipe: Recipe, out: Path | None, started: float) -> RunFolder:
             folder.write_summary(summary | {"wall_seconds": time.perf_counter() - started})
 
     say(f"Run folder: {folder.path}")
-    if reporter.pictures:
-        latest = ", ".join(path.name for path in reporter.pictures.values())
+    if reporter.pictures.latest:
+        latest = ", ".join(path.name for path in reporter.pictures.latest.values())
         say(f"Pictures: {folder.media} (latest: {latest})")
     if stop.requested:
         say(f"Stopped by {stop.signal_name}, with a checkpoint at step {summary['steps']:,}.")
@@ -97,35 +106,48 @@ def _loop(
         reporter.draw_critic: period(recipe.critic, REPORTS_PER_RUN),
     }
     clock = Clock()
+
+    def log() -> None:
+        runner.wait()
+        summary["steps_per_second"] = rate = clock.rate(reporter.steps)
+        reporter.log_training({"time/steps_per_second": rate, "time/elapsed": time.perf_counter() - started})
+
+    def perform(due: list[Callable[[], None]]) -> None:
+        with clock.paused():
+            for task in due:
+                task()
+            summary["seeds"][0]["eval_return"] = reporter.metrics.get("eval/return")
+            reporter.folder.write_summary(summary)
+
+    reporter.tell("on_start")
     for iteration in range(algorithm.iterations):
         runner.run(algorithm.plan(iteration))
-        summary["steps"] = step = (iteration + 1) * stride
-        stopping = stop.requested
+        reporter.iteration = iteration + 1
+        summary["steps"] = step = reporter.steps
+        interrupted = stop.requested
         # A period is due when this iteration crossed one of its multiples.
         due = [task for task, every in tasks.items() if step % every < stride or step == total]
-        if stopping:
+        if interrupted:
             due = [reporter.checkpoint]
-
-        if due or step % log_period < stride:
-            runner.wait()
-            summary["steps_per_second"] = rate = clock.rate(step)
-            reporter.log(step, {"time/steps_per_second": rate, "time/elapsed": time.perf_counter() - started})
+        if logged := bool(due) or step % log_period < stride:
+            log()
         if display.due(step):
             runner.wait()
             display.show(step, clock.rate(step))
         if due:
-            with clock.paused():
-                for task in due:
-                    task(step)
-                summary["seeds"][0]["eval_return"] = reporter.eval_return
-                reporter.folder.write_summary(summary)
-        if stopping:
-            summary["status"] = "interrupted"
-            return
+            perform(due)
+        reporter.tell("on_iteration_end")
+        if reporter.stopping and not interrupted:
+            if not logged:
+                log()
+            perform([task for task in tasks if task not in due])
+        if interrupted or reporter.stopping:
+            break
         if iteration == algorithm.warmup_iterations:  # steady state begins after the first update
             runner.wait()
             clock.restart(step)
-    summary["status"] = "finished"
+    reporter.tell("on_end")
+    summary["status"] = "interrupted" if interrupted else "finished"
 
 
 def _versions() -> dict[str, str]:

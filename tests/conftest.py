@@ -5,8 +5,9 @@ import pytest
 import torch
 
 import rlexp
+from rlexp.blueprint import Blueprint
 from rlexp.build import build_algorithm
-from rlexp.envs.source import EnvSource
+from rlexp.envs.finding import find_env
 from rlexp.recipe import load_recipe
 from rlexp.seeding import seeded
 from tests.helpers import QUIET
@@ -35,7 +36,10 @@ def build():
         def make(name, overrides=None, device="cpu"):
             recipe = load_recipe(name, overrides)
             cleanup.enter_context(seeded(recipe.seed, "training"))
-            return build_algorithm(recipe, EnvSource(recipe.env), torch.device(device), cleanup)
+            source = find_env(recipe.env)
+            return build_algorithm(
+                Blueprint.for_new_run(recipe, source.spaces), source, torch.device(device), cleanup
+            )
 
         yield make
 

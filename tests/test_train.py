@@ -9,6 +9,8 @@ import torch
 import rlexp
 from tests.helpers import SMALL, assert_identical, metrics, tiny
 
+MEAN = "perception.vectors.normalizer.mean"
+
 
 def weights(run):
     return rlexp.load(run).model.state_dict()
@@ -19,14 +21,14 @@ def untimed(run):
 
 
 @pytest.mark.parametrize("env", [{}, {"env.backend": "gymnasium"}, tiny("Careless")])
-@pytest.mark.parametrize("algo", ["ppo", "sac"])
+@pytest.mark.parametrize("algo", ["ppo", "sac", "td3"])
 def test_the_recorded_recipe_repeats_the_run_and_another_seed_does_not(train, algo, env):
     first = train(f"{algo}-pendulum", SMALL[algo] | env)
     again = rlexp.run(first.path / "recipe.yaml")
     other = rlexp.run(first.path / "recipe.yaml", {"seed": 1})
     assert_identical(weights(first), weights(again))
     assert untimed(first) == untimed(again)
-    assert not weights(first)["observations.mean"].equal(weights(other)["observations.mean"])
+    assert not weights(first)[MEAN].equal(weights(other)[MEAN])
 
 
 @pytest.mark.parametrize("env", [{}, tiny("Careless")])
@@ -45,7 +47,7 @@ def test_reports_come_at_the_first_step_past_each_multiple_and_at_the_end(train)
         "value-000000320.png",
         "value-000000560.png",
     ]
-    assert (run.summary["format"], run.summary["status"], run.summary["steps"]) == (1, "finished", 560)
+    assert (run.summary["format"], run.summary["status"], run.summary["steps"]) == (2, "finished", 560)
 
 
 def test_the_callers_generators_and_threads_are_left_alone(train):

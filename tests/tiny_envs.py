@@ -1,8 +1,11 @@
 """Envs small enough that the right answer is known."""
 
+import os
+import signal
+
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
 UNIT = Box(-1, 1, (1,))
 
@@ -79,11 +82,13 @@ class Echo(gym.Env):
         "infinite": Box(-np.inf, np.inf, (1,)),
         "huge": Box(-np.finfo(np.float32).max, np.finfo(np.float32).max, (1,)),
         "binary": MultiBinary(2),
+        "several": MultiDiscrete([2, 5], start=[3, -2]),
+        "pair": Tuple([UNIT, UNIT]),
     }
 
-    def __init__(self, actions="lopsided", offset=0.0, nested=False):
+    def __init__(self, actions="lopsided", offset=0.0):
         self.action_space, self.offset = self.SPACES[actions], offset
-        self.observation_space = Dict(cue=UNIT) if nested else Box(-np.inf, np.inf, (1,), np.float64)
+        self.observation_space = Box(-np.inf, np.inf, (1,), np.float64)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -105,5 +110,81 @@ class Careless(Constant):
         return np.random.rand(1).astype(np.float32)
 
 
-for env in (Constant, Counting, Uneven, Faulty, Painted, Echo, Careless):
+def picture(shape, cue, brightness=255):
+    """A dot in the first corner or in the last."""
+    image = np.zeros(shape, np.uint8)
+    image.flat[-cue] = brightness
+    return image
+
+
+def image_kind(*shape, brightness=255):
+    return Box(0, 255, shape, np.uint8), lambda cue: picture(shape, cue, brightness)
+
+
+class Cue(gym.Env):
+    """One step, which pays 1 for the action that an observed bit names, and otherwise 0."""
+
+    KINDS = {  # noqa: RUF012
+        "scalar": (Box(0, 1, ()), np.float32),
+        "minute": (Box(-1, 1, (2, 2), np.float64), lambda cue: np.full((2, 2), 1e-7 * cue)),
+        "vast": (Box(0, 2**40, (1,), np.int64), lambda cue: np.array([10**9 * (cue + 1)])),
+        "flags": (Box(0, 1, (2,), bool), lambda cue: np.array([cue, 1], bool)),
+        "discrete": (Discrete(5, start=-2), lambda cue: np.int64(-2 + 4 * cue)),
+        "multi_discrete": (MultiDiscrete([2, 3], start=[7, 0]), lambda cue: np.array([7, 2 * cue])),
+        "multi_binary": (MultiBinary([2, 2]), lambda cue: np.eye(2, dtype=np.int8) * cue),
+        "tuple": (Tuple([Discrete(2), Discrete(3)]), lambda cue: (1, cue)),
+        "nested": (
+            Dict({"action": UNIT, "next": Dict({"a.b": Tuple([UNIT, Discrete(2)])}), "": UNIT}),
+            lambda cue: {"action": [0.5], "next": {"a.b": ([0.1], cue)}, "": [0]},
+        ),
+        "rgb": image_kind(13, 9, 3),
+        "planes": image_kind(2, 5, 5, brightness=1),
+        "gray": image_kind(50, 61),
+        "mixed": (
+            Dict(camera=Box(0, 255, (4, 4, 3), np.uint8), speed=UNIT, gear=Discrete(3)),
+            lambda cue: {"camera": picture((4, 4, 3), cue), "speed": [0.2], "gear": 1},
+        ),
+        "secret": (Dict(blind=UNIT, cue=UNIT), lambda cue: {"blind": [0], "cue": [cue]}),
+        "wordy": (
+            Dict(cue=UNIT, task=Dict(mission=Text(9))),
+            lambda cue: {"cue": [cue], "task": {"mission": "go"}},
+        ),
+        "lying": (Box(0, 1, (3,)), lambda cue: np.zeros(2)),
+    }
+
+    def __init__(self, observations="scalar", continuous=False, pays_cue=False):
+        self.observation_space, self.show = self.KINDS[observations]
+        self.action_space, self.pays_cue = UNIT if continuous else Discrete(2), pays_cue
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = int(self.np_random.integers(2))
+        return self.show(self.cue), {}
+
+    def step(self, action):
+        right = bool(np.ravel(action)[0] > 0) == self.cue
+        return self.show(0), np.float32(self.cue if self.pays_cue else right), np.True_, np.False_, {}
+
+
+class Flash(gym.Env):
+    """The cue shows only in the first picture, and the second action must name it."""
+
+    observation_space, action_space = Box(0, 255, (4, 4, 1), np.uint8), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.asked = int(self.np_random.integers(2)), False
+        return picture((4, 4, 1), self.cue), {}
+
+    def step(self, action):
+        over, self.asked = self.asked, True
+        return np.zeros((4, 4, 1), np.uint8), float(over and action == self.cue), over, False, {}
+
+
+class Dying(Constant):
+    def step(self, action):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+for env in (Cue, Flash, Dying, Constant, Counting, Uneven, Faulty, Painted, Echo, Careless):
     gym.register(f"{env.__name__}-v0", env)

@@ -61,6 +61,10 @@ class Runner:
         for step in steps:
             step()
 
+    def close(self) -> None:
+        """Lets go of the graphs and compiled code, even if a traceback still refers to the runner."""
+        self._fast, self._plans, self._cuda = {}, {}, None
+
     def wait(self) -> None:
         """Blocks until the device has done all that was asked of it."""
         if self._device.type == "cuda":

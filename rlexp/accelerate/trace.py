@@ -12,7 +12,7 @@ aten = torch.ops.aten
 
 
 def trace(step: Step, state: Sequence[Tensor]) -> tuple[fx.GraphModule, list[Tensor]]:
-    """Runs `step` once. Returns its graph, and the part of the state that the graph takes as arguments."""
+    """Runs `step` once. Returns its graph, and the tensors that the graph takes as arguments."""
 
     def run(*_: Tensor) -> tuple[()]:
         step()
@@ -24,21 +24,23 @@ def trace(step: Step, state: Sequence[Tensor]) -> tuple[fx.GraphModule, list[Ten
     inputs = dict(zip(graph.find_nodes(op="placeholder"), state, strict=True))
     by_memory = {_memory(tensor): node for node, tensor in inputs.items()}
 
+    first = next(iter(graph.nodes))
     for node in graph.find_nodes(op="get_attr"):
         captured = getattr(module, node.target)
-        if alias := by_memory.get(_memory(captured)):  # such as a loss's cached, detached weights
-            node.replace_all_uses_with(alias)
-        elif any(user.target is not aten.lift_fresh_copy.default for user in node.users):
-            raise RuntimeError(
-                f"{step.__qualname__} uses a tensor of shape {tuple(captured.shape)} that is not part of the "
-                "state, and a graph would freeze it. Register it as a buffer."
-            )
+        if all(user.target is aten.lift_fresh_copy.default for user in node.users):
+            continue
+        # Either an alias, such as a loss's detached weights, or a constant in a user's task or network.
+        if (memory := _memory(captured)) not in by_memory:
+            with graph.inserting_before(first):
+                by_memory[memory] = graph.placeholder(f"constant{len(inputs)}")
+            inputs[by_memory[memory]] = captured
+        node.replace_all_uses_with(by_memory[memory])
     for target in (aten.detach.default, aten.alias.default):
         for node in graph.find_nodes(op="call_function", target=target):
             node.replace_all_uses_with(node.args[0])
     graph.eliminate_dead_code()
 
-    arguments = [tensor.detach() for node, tensor in inputs.items() if node.users]
+    arguments = [inputs[node].detach() for node in graph.nodes if node.op == "placeholder" and node.users]
     for node in list(graph.nodes):
         node.meta.clear()  # what tracing noted belongs to a fake mode that Inductor would reject
         if node.op == "placeholder" and not node.users:

@@ -1,40 +1,24 @@
-"""What the training loop and a trained agent need from an algorithm."""
+"""What the training loop needs from an algorithm."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 
+import torch
 from tensordict import TensorDict
-from tensordict.nn import TensorDictModule, TensorDictSequential
+from tensordict.nn import TensorDictModule
 from torch import Tensor, nn
 from torchrl.modules import ProbabilisticActor
 
 from rlexp.accelerate.plan import Plan, Step
-from rlexp.data.buffer import RingBuffer
+from rlexp.algos.model import Model
+from rlexp.data.buffer import RingBuffer, place_buffer
 from rlexp.data.collector import Experience
+from rlexp.data.ferry import Ferry, ferry_between
 from rlexp.data.statistics import Averages
-from rlexp.envs.spaces import Spaces
 from rlexp.nn.distributions import ActionDistribution
-from rlexp.nn.networks import PolicyHead
-from rlexp.nn.normalizers import ObservationNormalizer, RewardNormalizer
-from rlexp.recipe import AlgoSettings, Recipe
-
-
-class Model(nn.Module, ABC):
-    """The networks and normalizers: all that acting and valuing need, and what a checkpoint holds."""
-
-    head: PolicyHead
-
-    def __init__(self, settings: AlgoSettings, spaces: Spaces) -> None:
-        super().__init__()
-        self.observations = ObservationNormalizer(spaces.observation_size, settings.normalize_observations)
-        self.rewards = RewardNormalizer(settings.normalize_rewards)
-
-    def policy(self, observation: Tensor) -> ActionDistribution:
-        return self.head.distribution(*self.head(self.observations(observation)))
-
-    @abstractmethod
-    def value(self, observation: Tensor) -> Tensor:
-        """The state values [n] of raw observations [n, size], in the env's reward units."""
+from rlexp.nn.exploration import Explorer
+from rlexp.recipe import Recipe
 
 
 class Algorithm(nn.Module, ABC):
@@ -44,17 +28,18 @@ class Algorithm(nn.Module, ABC):
     """
 
     buffer: RingBuffer
+    ferry: Ferry
     diagnostics: Averages
     steps_per_iteration: int
     iterations: int
     warmup_iterations: int = 0
-    updates: int
     update_batch: int
 
-    def __init__(self, recipe: Recipe, model: Model, experience: Experience) -> None:
+    def __init__(self, recipe: Recipe, model: Model, experience: Experience, explorer: Explorer) -> None:
         super().__init__()
         self.model, self.experience = model, experience
-        self.device = experience.env.device
+        self.device, self.num_envs = experience.env.device, recipe.env.num_envs
+        self.explorer = explorer.to(self.device)
 
     @abstractmethod
     def plan(self, iteration: int) -> Plan:
@@ -62,33 +47,73 @@ class Algorithm(nn.Module, ABC):
 
     @abstractmethod
     def workload(self) -> Counter[Step]:
-        """How many times the whole run calls each step."""
+        """About how many times the whole run calls each step. Every step that a plan may hold is there."""
+
+    @abstractmethod
+    def updates_before(self, iteration: int) -> int: ...
+
+    @property
+    def updates(self) -> int:
+        return self.updates_before(self.iterations)
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that steps read or write, apart from the buffer's rows."""
         return {**dict(self.named_parameters()), **dict(self.named_buffers())}
 
     def drain_metrics(self) -> dict[str, float]:
-        averages = self.experience.episodes.finished.drain() | self.diagnostics.drain()
-        return {f"train/{name}": value for name, value in averages.items()}
+        averages = [module.drain() for module in self.modules() if isinstance(module, Averages)]
+        return {f"train/{name}": value for drained in averages for name, value in drained.items()}
 
-    def make_actor(self, return_log_prob: bool) -> ProbabilisticActor:
+    def make_buffer(self, recipe: Recipe, capacity: int, sized_by: str, **extras: Tensor) -> None:
+        """Sets `buffer` and `ferry`. A row holds a transition, and whatever `extras` are examples of."""
+        with torch.no_grad():
+            row = self.condensed(self.experience.blank_step())[0].update(extras)
+        device = place_buffer(recipe.buffer.device, self.device, row.bytes(), capacity, sized_by)
+        self.buffer, self.ferry = RingBuffer(row.to(device), capacity), ferry_between(self.device, device)
+        self._extend, self._flush = self.ferry.sending(row.expand(self.num_envs), self.buffer.extend)
+
+    def collection(self, policy: Callable[[TensorDict], TensorDict]) -> Plan:
+        """One step of every env under `policy`, into the buffer."""
+        return self.experience.collection(policy, self._store) + self._flush
+
+    def decide(self, standing: TensorDict) -> TensorDict:
+        return standing.set("action", self.choose(standing)[0])
+
+    def choose(self, standing: TensorDict) -> tuple[Tensor, ActionDistribution]:
+        features = self.model.actor_features(standing)
+        policy = self.model.head.policy(features)
+        return self.explorer.choose(self.model.head, features, policy), policy
+
+    def notice(self, batch: TensorDict) -> None:
+        """Sees each batch of transitions on its way to the buffer."""
+
+    def make_actor(self) -> ProbabilisticActor:
         head = self.model.head
         return ProbabilisticActor(
             TensorDictModule(head, ["features"], list(head.keys)),
             list(head.keys),
             distribution_class=head.distribution,
-            return_log_prob=return_log_prob,
         )
 
-    def on_raw_observations(self, actor: ProbabilisticActor) -> TensorDictSequential:
-        return TensorDictSequential(
-            TensorDictModule(self.model.observations, ["observation"], ["features"]), actor
-        )
+    def condensed(self, batch: TensorDict) -> TensorDict:
+        """The same transitions with their observations as the buffer keeps them."""
+        raw = list(self.model.spaces.columns)
+        kept = batch.exclude(*raw, "next").update(self.model.condense(batch))
+        return kept.set("next", batch["next"].exclude(*raw).update(self.model.condense(batch["next"])))
 
-    def normalized(self, batch: TensorDict) -> TensorDict:
-        """Adds `features` and scales the rewards; the buffer itself keeps raw transitions."""
-        for side in (batch, batch["next"]):
-            side["features"] = self.model.observations(side["observation"])
+    def with_features(self, side: TensorDict) -> TensorDict:
+        side["features"], side["critic_features"] = self.model.features(side)
+        return side
+
+    def prepared(self, batch: TensorDict) -> TensorDict:
+        """Adds features and scales the rewards; the buffer itself keeps raw transitions."""
+        with torch.no_grad():
+            self.with_features(batch["next"])
         batch["next", "reward"] = self.model.rewards(batch["next", "reward"])
-        return batch
+        return self.with_features(batch)
+
+    def _store(self, batch: TensorDict) -> None:
+        batch = self.condensed(batch)
+        self.explorer.after(batch["next", "done"])
+        self.notice(batch)
+        self._extend(batch)

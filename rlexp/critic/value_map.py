@@ -7,7 +7,7 @@ import torch
 
 from rlexp.agent import Agent
 from rlexp.envs.source import EnvSource
-from rlexp.envs.tensor import Axis
+from rlexp.envs.task import Axis
 from rlexp.errors import InputError
 
 SPREAD = 3  # standard deviations shown on each side of an observation's mean
@@ -24,7 +24,7 @@ class ValueMap:
 
 
 def map_dims(source: EnvSource, asked: tuple[int, int] | None) -> tuple[int, ...]:
-    size = len(source.task.axes) if source.task else source.spaces.observation_size
+    size = len(source.task.axes) if source.task else source.spaces.views[0].vector_size
     if asked is None:
         return source.task.map_dims if source.task else (0, 1)[:size]
     if max(asked) >= size or asked[0] == asked[1]:
@@ -39,7 +39,7 @@ def value_map(agent: Agent) -> ValueMap:
     if task:
         axes, center, held = tuple(task.axes[dim] for dim in dims), np.zeros(len(task.axes)), "zero"
     else:
-        seen = agent.model.observations
+        seen = agent.model.perception.vectors.normalizer
         center, std = seen.mean.numpy(force=True), seen.variance.sqrt().numpy(force=True)
         reach, held = SPREAD * np.where(std > 0, std, 1), "their training means"
         axes = tuple(Axis(f"observation[{d}]", "", center[d] - reach[d], center[d] + reach[d]) for d in dims)
@@ -51,7 +51,7 @@ def value_map(agent: Agent) -> ValueMap:
         points = np.tile(center, (len(line), 1))
         points[:, dims] = line
         observations = task.observe(torch.from_numpy(points)).numpy() if task else points
-        return agent.value(observations.reshape(-1, *agent.spaces.observation_shape))
+        return agent.packed_values({"observation": torch.from_numpy(observations).float()}).numpy()
 
     # A line at a time, because observations can be large.
     lines = [line_values(line) for line in grid.reshape(-1, settings.resolution, len(dims))]

@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import torch
 from tensordict import TensorDict
-from tensordict.nn import TensorDictModuleBase
 from torch import nn
 from torchrl.collectors import Collector
-from torchrl.envs.utils import ExplorationType, set_exploration_type
 
 from rlexp.accelerate.plan import OnHost, Plan
 from rlexp.data.statistics import EpisodeStatistics
 from rlexp.envs.base import BatchedEnv
 from rlexp.envs.host import HostEnv
 
+Policy = Callable[[TensorDict], TensorDict]
 Store = Callable[[TensorDict], None]
 
 
@@ -28,14 +27,13 @@ class Experience(nn.Module):
         for name, tensor in env.reset().exclude(*env.done_keys).items():
             self.standing.register_buffer(name, tensor.clone())
 
-    def blank_transition(self, *policy_keys: str) -> TensorDict:
-        """One row of zeros with what every algorithm stores, and a number for each of `policy_keys`."""
-        step = self.env.fake_tensordict()[0]
-        outcome = [("next", key) for key in ("observation", "reward", "done", "terminated")]
-        row = step.select("observation", "action", *outcome)
-        return row.update({key: torch.zeros(()) for key in policy_keys})
+    def blank_step(self) -> TensorDict:
+        """One env's transition of zeros, as a batch, with what every algorithm stores."""
+        columns = list(self.env.spaces.columns)
+        outcome = [("next", key) for key in (*columns, "reward", "done", "terminated")]
+        return self.env.fake_tensordict()[:1].select(*columns, "action", *outcome)
 
-    def collection(self, policy: TensorDictModuleBase, store: Store) -> Plan:
+    def collection(self, policy: Policy, store: Store) -> Plan:
         """The steps that move every env on once under `policy` and hand the transitions to `store`.
 
         Each transition has its true next observation and the episode's `discounted_return` so far.
@@ -59,12 +57,11 @@ class Experience(nn.Module):
 
         return act, OnHost(env.advance), self._gatherer(recall, store)
 
-    def _gatherer(self, policy: Callable[[TensorDict], TensorDict], store: Store) -> Callable[[], None]:
+    def _gatherer(self, policy: Policy, store: Store) -> Callable[[], None]:
         collector = Collector(
             self.env,
             policy,
             frames_per_batch=self.env.num_envs,
-            exploration_type=ExplorationType.RANDOM,
             track_traj_ids=False,
             use_buffers=False,
             no_cuda_sync=True,
@@ -72,6 +69,7 @@ class Experience(nn.Module):
             auto_register_policy_transforms=False,
         )
 
+        @torch.no_grad()
         def collect() -> None:
             collector._carrier = self._view(self.standing)
             batch = collector.rollout()[:, 0]
@@ -82,9 +80,8 @@ class Experience(nn.Module):
         return collect
 
     @torch.no_grad()
-    def _decide(self, policy: TensorDictModuleBase) -> TensorDict:
-        with set_exploration_type(ExplorationType.RANDOM):
-            return policy(self._view(self.standing)).select("action", "action_log_prob", strict=False)
+    def _decide(self, policy: Policy) -> TensorDict:
+        return policy(self._view(self.standing)).select("action", "action_log_prob", strict=False)
 
     def _view(self, holder: nn.Module) -> TensorDict:
         return self.env.pack(**dict(holder.named_buffers()))

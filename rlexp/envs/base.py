@@ -8,7 +8,8 @@ from torch import Tensor
 from torchrl.data import Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
-from rlexp.envs.spaces import ActionDecoder, Spaces
+from rlexp.envs.actions import ActionDecoder
+from rlexp.envs.spaces import Spaces
 
 
 class BatchedEnv(EnvBase):
@@ -18,17 +19,16 @@ class BatchedEnv(EnvBase):
         super().__init__(device=device, batch_size=[num_envs])
         self.spaces = spaces
         self.num_envs = num_envs
-        self.decoder = ActionDecoder(spaces).to(device)
+        self.decoder = ActionDecoder(spaces.actions).to(device)
         batch = (num_envs,)
         flag = Categorical(2, (*batch, 1), dtype=torch.bool)
-        self.observation_spec = Composite(
-            observation=Unbounded((*batch, spaces.observation_size)), shape=batch
-        )
-        self.action_spec = (
-            Categorical(spaces.action_size, batch)
-            if spaces.discrete
-            else Unbounded((*batch, spaces.action_size))
-        )
+        columns = {
+            name: Unbounded((*batch, width), dtype=getattr(torch, dtype))
+            for name, (dtype, width) in spaces.columns.items()
+        }
+        self.observation_spec = Composite(columns, shape=batch)
+        actions, shape = spaces.actions, (*batch, *spaces.actions.agent_shape)
+        self.action_spec = Categorical(max(actions.counts), shape) if actions.discrete else Unbounded(shape)
         self.reward_spec = Unbounded((*batch, 1))
         self.done_spec = Composite(done=flag, terminated=flag.clone(), shape=batch)
 

@@ -1,7 +1,6 @@
-"""Envs whose whole step is tensor arithmetic, and so becomes part of the training graph."""
+"""A batch of a task's envs, as a TorchRL env."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import torch
 from tensordict import TensorDict
@@ -10,42 +9,17 @@ from torchrl.data import Unbounded
 
 from rlexp.envs.base import BatchedEnv
 from rlexp.envs.spaces import Spaces
+from rlexp.envs.task import Task
 
 
-@dataclass(frozen=True)
-class Axis:
-    """One physical coordinate, and the range that a value map shows of it."""
+def _on_own_device(method: Callable[..., TensorDict]) -> Callable[..., TensorDict]:
+    """So that a task written on a CPU, with a bare `torch.zeros(n)`, also runs on a GPU."""
 
-    name: str
-    unit: str
-    low: float
-    high: float
+    def wrapped(env: BatchedEnv, tensordict: TensorDict | None) -> TensorDict:
+        with env.device:
+            return method(env, tensordict)
 
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
-
-
-class Task(ABC):
-    """The equations of one env, over states of shape [envs, len(axes)]."""
-
-    axes: tuple[Axis, ...]
-    map_dims: tuple[int, int] = (0, 1)
-
-    @abstractmethod
-    def start(self, uniform: Tensor) -> Tensor:
-        """First states, from noise of the same shape that is uniform in [-1, 1)."""
-
-    @abstractmethod
-    def step(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The next state, the reward [envs] and termination [envs], for actions in the env's units."""
-
-    def observe(self, state: Tensor) -> Tensor:
-        return state
-
-
-def wrap_angle(angle: Tensor) -> Tensor:
-    return (angle + torch.pi) % (2 * torch.pi) - torch.pi
+    return wrapped
 
 
 class TensorEnv(BatchedEnv):
@@ -53,7 +27,7 @@ class TensorEnv(BatchedEnv):
         self, task: Task, time_limit: int, spaces: Spaces, num_envs: int, device: torch.device
     ) -> None:
         super().__init__(spaces, num_envs, device)
-        self.task = task
+        self.task = task.to(device)
         self.time_limit = time_limit
         self.observation_spec = self.observation_spec.clone().update(
             {
@@ -62,17 +36,23 @@ class TensorEnv(BatchedEnv):
             }
         )
 
+    @_on_own_device
     def _reset(self, tensordict: TensorDict | None) -> TensorDict:
         return self._at(
             self._first_states(), torch.zeros(self.num_envs, 1, dtype=torch.long, device=self.device)
         )
 
+    @_on_own_device
     def _step(self, tensordict: TensorDict) -> TensorDict:
-        state, reward, terminated = self.task.step(tensordict["state"], self.decoder(tensordict["action"]))
+        # A copy, because a user's task may change its argument in place.
+        state, reward, terminated = self.task.step(
+            tensordict["state"].clone(), self.decoder(tensordict["action"])
+        )
         age, terminated = tensordict["age"] + 1, terminated[:, None]
         done = terminated | (age >= self.time_limit)
         return self._at(state, age, reward=reward[:, None], terminated=terminated, done=done)
 
+    @_on_own_device
     def restart(self, outcome: TensorDict) -> TensorDict:
         done = outcome["done"]
         return self._at(torch.where(done, self._first_states(), outcome["state"]), outcome["age"] * ~done)

@@ -1,19 +1,47 @@
-"""Multilayer perceptrons, and the policy heads that turn features into a distribution's parameters."""
+"""The built-in networks."""
 
 import math
-from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 from torchrl.modules import MLP
 
-from rlexp.nn.distributions import ActionDistribution, Categorical, Gaussian, SquashedGaussian
+from rlexp.recipe import AlgoSettings
 
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
+IMAGE_FEATURES = 256
+LAST_SIDE = 8  # convolutions halve an image until no side is longer
 
 
-def mlp(inputs: int, outputs: int, hidden: Sequence[int], activation: str) -> nn.Sequential:
-    return MLP(inputs, outputs, num_cells=list(hidden), activation_class=ACTIVATIONS[activation])
+def mlp(inputs: int, outputs: int, settings: AlgoSettings) -> nn.Sequential:
+    hidden = list(settings.net)
+    norm = {"norm_class": nn.LayerNorm, "norm_kwargs": [{"normalized_shape": size} for size in hidden]}
+    options = norm if settings.layer_norm and hidden else {}
+    return MLP(
+        inputs, outputs, num_cells=hidden, activation_class=ACTIVATIONS[settings.activation], **options
+    )
+
+
+def hidden_output(net: nn.Sequential, inputs: Tensor) -> Tensor:
+    """What the last layer reads."""
+    for layer in list(net)[:-1]:
+        inputs = layer(inputs)
+    return inputs
+
+
+def cnn(channels: int, height: int, width: int) -> nn.Sequential:
+    """Fits its strides to the image. Its features lie in [-1, 1], like standardized numbers beside them."""
+    layers: list[nn.Module] = []
+    while not layers or max(height, width) > LAST_SIDE:
+        stride = 2 if max(height, width) > LAST_SIDE else 1
+        kernel, stride, padding = (8, 4, 3) if not layers and min(height, width) >= 48 else (3, stride, 1)
+        outputs = 64 if layers else 32
+        layers += [nn.Conv2d(channels, outputs, kernel, stride, padding), nn.ReLU()]
+        channels, (height, width) = (
+            outputs,
+            ((side + 2 * padding - kernel) // stride + 1 for side in (height, width)),
+        )
+    summary = nn.Linear(channels * height * width, IMAGE_FEATURES), nn.LayerNorm(IMAGE_FEATURES), nn.Tanh()
+    return nn.Sequential(*layers, nn.Flatten(), *summary)
 
 
 def init_orthogonal(net: nn.Sequential, output_gain: float) -> nn.Sequential:
@@ -22,46 +50,3 @@ def init_orthogonal(net: nn.Sequential, output_gain: float) -> nn.Sequential:
         nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else math.sqrt(2))
         nn.init.zeros_(layer.bias)
     return net
-
-
-class PolicyHead(nn.Module):
-    """`forward` returns the arguments of `distribution`, which `keys` names."""
-
-    distribution: type[ActionDistribution]
-    keys: tuple[str, ...] = ("loc", "log_std")
-
-    def __init__(self, net: nn.Module) -> None:
-        super().__init__()
-        self.net = net
-
-
-class CategoricalHead(PolicyHead):
-    distribution = Categorical
-    keys = ("logits",)
-
-    def forward(self, features: Tensor) -> tuple[Tensor]:
-        return (self.net(features),)
-
-
-class GaussianHead(PolicyHead):
-    """One learned spread per action dimension, the same in every state."""
-
-    distribution = Gaussian
-
-    def __init__(self, net: nn.Module, actions: int, initial_std: float) -> None:
-        super().__init__(net)
-        self.log_std = nn.Parameter(torch.full((actions,), math.log(initial_std)))
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        loc = self.net(features)
-        return loc, self.log_std.expand_as(loc)
-
-
-class SquashedGaussianHead(PolicyHead):
-    """The net gives both the mean and the spread, so it has twice as many outputs as actions."""
-
-    distribution = SquashedGaussian
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        loc, log_std = self.net(features).chunk(2, -1)
-        return loc, log_std.clamp(-20, 2)

@@ -1,5 +1,9 @@
 """Running statistics. They change only in `absorb`, so acting and evaluating never move them."""
 
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -20,14 +24,29 @@ class RunningMoments(nn.Module):
         self.register_buffer("mean", torch.zeros(size, dtype=torch.float64))
         self.register_buffer("variance", torch.zeros(size, dtype=torch.float64))
 
-    def absorb(self, rows: Tensor) -> None:
-        offsets = rows.double() - self.mean
-        share = len(rows) / (self.count + len(rows))
-        offset = offsets.mean(0)
-        spread = (offsets - offset).square().mean(0)
-        self.variance.copy_((1 - share) * (self.variance + share * offset.square()) + share * spread)
+    def absorb(self, measure: Tensor) -> None:
+        """Takes in rows, as `measure` has summed them up."""
+        count, mean, variance = measure.unbind()
+        share, offset = count / (self.count + count), mean - self.mean
+        self.variance.copy_((1 - share) * (self.variance + share * offset.square()) + share * variance)
         self.mean.add_(share * offset)
-        self.count.add_(len(rows))
+        self.count.add_(count[0])
+
+
+def measure(rows: Tensor) -> Tensor:
+    """[3, size]: the count, mean and variance. It can be taken on another device than the normalizer's."""
+    variance, mean = torch.var_mean(rows.double(), 0, correction=0)
+    return torch.stack([torch.full_like(mean, len(rows)), mean, variance])
+
+
+class Watch(NamedTuple):
+    """A normalizer, and the rows of a batch that it follows."""
+
+    normalizer: RunningMoments
+    rows: Callable[[Any], Tensor]
+
+    def measure(self, batch: Any) -> Tensor:
+        return measure(self.rows(batch))
 
 
 class ObservationNormalizer(RunningMoments):
@@ -41,8 +60,8 @@ class ObservationNormalizer(RunningMoments):
         self.register_buffer("shift", torch.zeros(size))
         self.register_buffer("gain", torch.ones(size))
 
-    def absorb(self, rows: Tensor) -> None:
-        super().absorb(rows)
+    def absorb(self, measure: Tensor) -> None:
+        super().absorb(measure)
         std = self.variance.sqrt()
         # A spread no larger than float32's rounding belongs to a constant, and is not amplified.
         varies = std > 2e-7 * self.mean.abs() + 1e-12
@@ -65,11 +84,13 @@ class RewardNormalizer(RunningMoments):
         super().__init__(1, enabled)
         self.register_buffer("scale", torch.ones(1))
 
-    def absorb(self, rows: Tensor) -> None:
-        if self.enabled:
-            super().absorb(rows)
-            size = (self.variance + self.mean.square()).sqrt()
-            self.scale.copy_(torch.where(size > 1e-12, size, 1))
+    def absorb(self, measure: Tensor) -> None:
+        super().absorb(measure)
+        size = (self.variance + self.mean.square()).sqrt()
+        self.scale.copy_(torch.where(size > 1e-12, size, 1))
+
+    def watches(self) -> list[Watch]:
+        return [Watch(self, itemgetter("discounted_return"))] if self.enabled else []
 
     def forward(self, reward: Tensor) -> Tensor:
         return reward / self.scale if self.enabled else reward

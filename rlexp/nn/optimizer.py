@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
+from rlexp.recipe import AlgoSettings
+
 BETA1, BETA2 = 0.9, 0.999
 SCHEDULES: dict[str, Callable[[Tensor], Tensor]] = {
     "constant": torch.ones_like,
@@ -23,28 +25,28 @@ class Adam(nn.Module):
     energy: Tensor
 
     def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float,
-        schedule: str,
-        total_updates: int,
-        max_grad_norm: float | None,
-        eps: float = 1e-8,
+        self, parameters: Iterable[Tensor], settings: AlgoSettings, total_updates: int, eps: float = 1e-8
     ) -> None:
         super().__init__()
         self.trained = tuple(parameter for parameter in parameters if parameter.requires_grad)
         self.sizes = [parameter.numel() for parameter in self.trained]
-        self.schedule, self.max_grad_norm, self.eps = SCHEDULES[schedule], max_grad_norm, eps
+        self.schedule, self.max_grad_norm, self.eps = (
+            SCHEDULES[settings.lr_schedule],
+            settings.max_grad_norm,
+            eps,
+        )
         device = self.trained[0].device
         self.register_buffer("updates", torch.tensor(0, device=device))
         self.register_buffer("total_updates", torch.tensor(max(total_updates, 1), device=device))
-        self.register_buffer("peak_lr", torch.tensor(lr, device=device))
+        self.register_buffer("peak_lr", torch.tensor(settings.lr, device=device))
         self.register_buffer("momentum", torch.zeros(sum(self.sizes), device=device))
         self.register_buffer("energy", torch.zeros(sum(self.sizes), device=device))
 
     def descend(self, loss: Tensor) -> dict[str, Tensor]:
         """Takes one step down the loss. Returns the rate used and the gradient's norm before clipping."""
-        gradients = torch.autograd.grad(loss, self.trained)
+        gradients = torch.autograd.grad(
+            loss, self.trained, materialize_grads=True
+        )  # a user's net may skip some
         with torch.no_grad():
             gradient = torch.cat([part.reshape(-1) for part in gradients])
             norm = gradient.square().sum().sqrt()

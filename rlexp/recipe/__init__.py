@@ -1,7 +1,7 @@
 """Recipes: their schema, their files and their overrides."""
 
 from rlexp.recipe.loading import load_recipe, parse_overrides, shipped_recipes
-from rlexp.recipe.schema import AlgoSettings, EnvSettings, PPOSettings, Recipe, SACSettings
+from rlexp.recipe.schema import AlgoSettings, EnvSettings, PPOSettings, Recipe, SACSettings, TD3Settings
 
 __all__ = [
     "AlgoSettings",
@@ -9,6 +9,7 @@ __all__ = [
     "PPOSettings",
     "Recipe",
     "SACSettings",
+    "TD3Settings",
     "load_recipe",
     "parse_overrides",
     "shipped_recipes",

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from rlexp.errors import InputError, did_you_mean
 from rlexp.recipe.messages import explain
-from rlexp.recipe.schema import ALGORITHMS, Recipe, group_model
+from rlexp.recipe.schema import ALGORITHMS, Recipe, calls, group_model
 from rlexp.recipe.syntax import from_yaml
 
 Tree = dict[str, Any]
@@ -43,15 +43,18 @@ def load_recipe(source: str | os.PathLike[str], overrides: Mapping[str, Any] | N
     inherited = reduce(_merge, reversed(files.values()))
     labels = {"name": own.get("name", first.stem), "description": own.get("description", "")}
     tree = _merge(_merge(inherited, labels), _nest(overrides or {}))
+    return _with_full_paths(resolve(tree), [*(path.parent for path in files), Path.cwd()])
 
+
+def resolve(tree: Tree) -> Recipe:
+    """Fills in the algorithm's defaults, and checks the result."""
     algorithm = _algorithm_name(tree)
     base = _merge(_read(shipped_recipes()[algorithm]), tree)
     tree = _merge(base, {"algo": {"name": algorithm}})
     try:
-        recipe = Recipe.model_validate(tree)
+        return Recipe.model_validate(tree)
     except ValidationError as error:
         raise InputError(explain(error, algorithm)) from None
-    return _with_import_folders(recipe, files)
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -121,14 +124,19 @@ def _algorithm_name(tree: Tree) -> str:
     return name
 
 
-def _with_import_folders(recipe: Recipe, files: Iterable[Path]) -> Recipe:
-    """Records which nearby folder holds a `module:Name-v0` env, so that the run opens from anywhere."""
-    module, colon, _ = (recipe.env.id or "").partition(":")
-    if not colon:
-        return recipe
-    top = module.partition(".")[0]
-    nearby = [*(path.parent for path in files), Path.cwd()]
-    homes = [folder for folder in nearby if (folder / top).is_dir() or (folder / f"{top}.py").is_file()]
-    folders = [str(folder.resolve()) for folder in [*map(Path, recipe.env.import_from), *homes]]
-    env = recipe.env.model_copy(update={"import_from": list(dict.fromkeys(folders))})
-    return recipe.model_copy(update={"env": env})
+def _with_full_paths(recipe: Recipe, nearby: list[Path]) -> Recipe:
+    """Records which nearby folders hold the user's modules and runs, so that this run opens from anywhere."""
+    env, extractor = recipe.env, recipe.extractor
+    names = [env.id, extractor.make, *(name for name, _ in calls([*env.wrappers, *recipe.hooks]))]
+    tops = {name.partition(":")[0].partition(".")[0] for name in names if name and ":" in name}
+    homes = [
+        home
+        for home in nearby
+        if any((home / top).is_dir() or (home / f"{top}.py").is_file() for top in tops)
+    ]
+    folders = [str(folder.resolve()) for folder in [*map(Path, env.import_from), *homes]]
+    env = env.model_copy(update={"import_from": list(dict.fromkeys(folders))})
+    places = [home / os.path.expanduser(extractor.run) for home in nearby if extractor.run]  # noqa: PTH111
+    if run := next((place for place in places if place.is_dir()), None):
+        extractor = extractor.model_copy(update={"run": str(run.resolve())})
+    return recipe.model_copy(update={"env": env, "extractor": extractor})

@@ -1,8 +1,10 @@
 """What a recipe may say. Fields with no default here take theirs from the algorithm's base recipe."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -35,6 +37,31 @@ Count = Annotated[Whole, Field(ge=1)]
 Auto = Annotated[Literal["auto"], AnyCase]
 
 
+def _importable(name: str) -> str:
+    if not re.fullmatch(r"(?!.*\.py:)\w+(\.\w+)*:\w+(\.\w+)*", name):
+        raise ValueError("should be a module's name, a colon and a name in it, as in my_module:make")
+    return name
+
+
+def _one_call(entry: Any) -> Any:
+    named = (
+        isinstance(entry, dict) and len(entry) == 1 and isinstance(next(iter(entry.values())), dict | None)
+    )
+    if not (named or isinstance(entry, str)):
+        raise ValueError("each entry should be a name, or `name: {argument: value}`")
+    return entry
+
+
+Importable = Annotated[str, AfterValidator(_importable)]
+Call = Annotated[str | dict[str, dict[str, JsonValue] | None], BeforeValidator(_one_call)]
+
+
+def calls(entries: list[Call]) -> list[tuple[str, dict[str, JsonValue]]]:
+    """Each entry's name and arguments."""
+    tables = [{entry: None} if isinstance(entry, str) else entry for entry in entries]
+    return [(name, kwargs or {}) for table in tables for name, kwargs in table.items()]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -42,8 +69,13 @@ class Settings(BaseModel):
 class EnvSettings(Settings):
     id: str | None = None
     num_envs: Count
-    backend: Annotated[Literal["auto", "tensor", "gymnasium"], AnyCase] = "auto"
+    backend: Annotated[Literal["auto", "tensor", "gymnasium", "envpool", "torchrl"], AnyCase] = "auto"
     kwargs: dict[str, JsonValue] = {}
+    wrappers: list[Call] = []
+    frame_stack: Annotated[Count, Field(le=64)] = 1
+    observe: list[str] | None = None
+    critic_observe: list[str] = []
+    workers: Whole = 0
     action_limit: Positive | None = None
     import_from: list[str] = []
 
@@ -54,6 +86,13 @@ class EnvSettings(Settings):
         if colon and (module.endswith(".py") or not all(part.isidentifier() for part in module.split("."))):
             raise ValueError("should start with a module's name and not its path, as in my_env:Name-v0")
         return value
+
+    @field_validator("wrappers")
+    @classmethod
+    def _wrappers_are_importable(cls, wrappers: list[Call]) -> list[Call]:
+        for name, _ in calls(wrappers):
+            _importable(name if ":" in name else f"gymnasium.wrappers:{name}")
+        return wrappers
 
     @field_validator("kwargs")
     @classmethod
@@ -73,12 +112,32 @@ class AlgoSettings(Settings):
     lr_schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase]
     net: list[Count]
     activation: Annotated[Literal["tanh", "relu"], AnyCase]
+    layer_norm: bool
     normalize_observations: bool
     normalize_rewards: bool
     max_grad_norm: Positive | None
 
 
-class PPOSettings(AlgoSettings):
+class StochasticSettings(AlgoSettings):
+    exploration: Annotated[Literal["default", "gsde", "lattice"], AnyCase]
+    initial_std: Positive
+    noise_period: Count
+    lattice_alpha: NonNegative
+
+    @property
+    def latent_noise(self) -> float:
+        return self.lattice_alpha if self.exploration == "lattice" else 0
+
+
+class OffPolicySettings(AlgoSettings):
+    batch_size: Count
+    updates_per_step: Positive
+    warmup: Whole
+    tau: Annotated[Real, Field(gt=0, le=1)]
+    n_step: Annotated[Count, Field(le=1000)]
+
+
+class PPOSettings(StochasticSettings):
     name: Literal["ppo"]
     rollout: Count
     epochs: Count
@@ -87,24 +146,36 @@ class PPOSettings(AlgoSettings):
     clip: Annotated[Real, Field(gt=0, lt=1)]
     entropy_weight: NonNegative
     value_weight: Positive
-    initial_std: Positive
 
 
-class SACSettings(AlgoSettings):
+class SACSettings(StochasticSettings, OffPolicySettings):
     name: Literal["sac"]
-    batch_size: Count
-    updates_per_step: Positive
-    warmup: Whole
-    tau: Annotated[Real, Field(gt=0, le=1)]
     initial_temperature: Positive
     target_entropy: Real | Auto
 
 
-ALGORITHMS: dict[str, type[AlgoSettings]] = {"ppo": PPOSettings, "sac": SACSettings}
+class TD3Settings(OffPolicySettings):
+    name: Literal["td3"]
+    policy_delay: Annotated[Count, Field(le=100)]
+    target_noise: NonNegative
+    target_noise_clip: NonNegative
+    noise: Annotated[Literal["gaussian", "ou"], AnyCase]
+    noise_std: NonNegative
+    noise_pull: Annotated[Real, Field(gt=0, le=1)]
+
+
+ALGORITHMS: dict[str, type[AlgoSettings]] = {"ppo": PPOSettings, "sac": SACSettings, "td3": TD3Settings}
+
+
+class ExtractorSettings(Settings):
+    make: Importable | None = None
+    kwargs: dict[str, JsonValue] = {}
+    run: str | None = None
+    frozen: bool = False
 
 
 class BufferSettings(Settings):
-    device: Auto = "auto"
+    device: Annotated[str, AnyCase] = "auto"
     size: Count = 1_000_000
 
 
@@ -113,7 +184,7 @@ class Periodic(Settings):
 
 
 class EvalSettings(Periodic):
-    episodes: Count = 20
+    episodes: Whole = 20
     seed: Whole = 0
     video: bool = True
     video_seconds: Positive = 15
@@ -121,6 +192,9 @@ class EvalSettings(Periodic):
 
 class CriticSettings(Periodic):
     resolution: Annotated[Whole, Field(ge=2, le=1024)] = 64
+    episodes: Count = 4
+    rollouts: Count = 4
+    video: bool = True
     dims: tuple[Whole, Whole] | None = None
 
 
@@ -145,7 +219,9 @@ class Recipe(Settings):
     name: str
     description: str = ""
     env: EnvSettings
-    algo: Annotated[PPOSettings | SACSettings, Field(discriminator="name")]
+    algo: Annotated[PPOSettings | SACSettings | TD3Settings, Field(discriminator="name")]
+    extractor: ExtractorSettings = ExtractorSettings()
+    hooks: list[Call] = []
     steps: Count
     seed: Whole = 0
     seeds: Count = 1
@@ -169,9 +245,25 @@ class Recipe(Settings):
                 f"algo.minibatches={self.algo.minibatches} is more than the {envs * self.algo.rollout} "
                 "samples in a rollout (env.num_envs x algo.rollout)"
             )
-        if isinstance(self.algo, SACSettings) and self.buffer.size < envs:
+        if isinstance(self.algo, OffPolicySettings) and self.buffer.size < envs:
             raise ValueError(f"buffer.size={self.buffer.size} cannot hold one step of env.num_envs={envs}")
+        if self.env.workers > envs:
+            raise ValueError(f"env.workers={self.env.workers} is more than env.num_envs={envs}")
+        extractor = self.extractor
+        if extractor.make and extractor.run:
+            raise ValueError("extractor.make and extractor.run are both set; set one of them to null")
+        if extractor.kwargs and not extractor.make:
+            raise ValueError("extractor.kwargs needs extractor.make")
+        if extractor.frozen and not (extractor.make or extractor.run):
+            raise ValueError("extractor.frozen=true needs extractor.make or extractor.run")
         return self
+
+    @field_validator("hooks")
+    @classmethod
+    def _hooks_are_importable(cls, hooks: list[Call]) -> list[Call]:
+        for name, _ in calls(hooks):
+            _importable(name)
+        return hooks
 
     def to_yaml(self) -> str:
         return to_yaml(self.model_dump(mode="json"))

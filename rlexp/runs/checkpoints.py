@@ -8,6 +8,7 @@ import torch
 
 from rlexp.errors import InputError
 from rlexp.runs.folder import FORMAT, RunFolder, replacing
+from rlexp.runs.migrations import upgraded
 
 
 def save_checkpoint(folder: RunFolder, step: int, content: Mapping[str, Any], keep: int) -> None:
@@ -26,7 +27,8 @@ def load_checkpoint(folder: RunFolder, step: int | None) -> dict[str, Any]:
         raise InputError(
             f"{folder.path} has no checkpoint at step {step}. It has {', '.join(map(str, files))}."
         )
-    return torch.load(files[max(files) if step is None else step], map_location="cpu", weights_only=True)
+    path = files[max(files) if step is None else step]
+    return upgraded(torch.load(path, map_location="cpu", weights_only=True))
 
 
 def _by_step(folder: RunFolder) -> dict[int, Path]:

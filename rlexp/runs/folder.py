@@ -13,7 +13,7 @@ from typing import Any, Self
 from rlexp.errors import InputError
 from rlexp.recipe import Recipe, load_recipe
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextmanager
@@ -59,8 +59,10 @@ class RunFolder:
             inside = sorted(Path(path).glob("*/summary.json"))
             hint = f" Did you mean {str(inside[-1].parent)!r}?" if inside else ""
             raise InputError(f"{path} is not a run folder: it has no summary.json.{hint}")
-        if (version := folder.read_summary().get("format")) != FORMAT:
-            raise InputError(f"{path} has format {version}, and this rlexp reads {FORMAT}. Upgrade rlexp.")
+        if (version := folder.read_summary().get("format")) not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{path} has format {version}, and this rlexp reads up to {FORMAT}. Upgrade rlexp."
+            )
         return folder
 
     def read_recipe(self) -> Recipe:

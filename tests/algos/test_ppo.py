@@ -20,7 +20,7 @@ def column(*values):
 
 
 def estimate(algorithm):
-    run_steps(step for step in algorithm.plan(1) if step in (algorithm.begin_estimates, algorithm.estimate))
+    run_steps(step for step in algorithm.plan(1) if step in (algorithm.begin_estimates, *algorithm.estimate))
 
 
 def test_gae_matches_hand_computed_numbers(build):
@@ -69,6 +69,7 @@ def test_loss_matches_hand_computed_numbers(build):
     log_prob = -0.5 * math.log(2 * math.pi)  # of action 0 under the first policy
     batch = TensorDict(
         features=column(0.0, 1, 2),
+        critic_features=column(0.0, 1, 2),
         action=torch.zeros(3, 1),
         action_log_prob=log_prob - torch.tensor([0.5, 1, 2]).log(),  # ratios 0.5, 1 and 2
         advantage=column(10.0, 20, 30),  # -1, 0 and 1 once normalized
@@ -81,20 +82,34 @@ def test_loss_matches_hand_computed_numbers(build):
     assert losses["loss_entropy"].item() == pytest.approx(-0.1 * (0.5 - log_prob))
 
 
-@pytest.mark.parametrize("backend", ["tensor", "gymnasium"])
-@pytest.mark.parametrize("recipe", ["ppo-pendulum", "ppo-cartpole"])
-def test_the_ratio_is_one_before_the_first_update_of_every_iteration(build, recipe, backend):
-    algorithm = build(recipe, SMALL["ppo"] | {"env.backend": backend, "algo.lr": 0.02})
+@pytest.mark.parametrize(
+    "env",
+    [
+        {},
+        {"env.backend": "gymnasium"},
+        {"env.id": "CartPole-v1"},
+        {"env.id": "CartPole-v1", "env.backend": "gymnasium"},
+        tiny("Cue", observations="mixed"),
+        tiny("Echo", actions="several"),
+        tiny("Echo") | {"algo.exploration": "gsde"},
+        tiny("Echo") | {"algo.exploration": "lattice", "algo.noise_period": 3},
+    ],
+)
+def test_the_ratio_is_one_before_the_first_update_of_every_iteration(build, env):
+    algorithm = build("ppo-pendulum", SMALL["ppo"] | env | {"algo.lr": 0.02})
     for iteration in range(3):
         plan = algorithm.plan(iteration)
-        first_update = plan.index(algorithm.update)
+        if iteration < algorithm.warmup_iterations:
+            run_steps(plan)
+            continue
+        first_update = plan.index(algorithm.update[0])
         run_steps(plan[:first_update])
-        losses = algorithm.loss(algorithm.normalized(algorithm.buffer.rows.clone()))
+        losses = algorithm.loss(algorithm.prepared(algorithm.buffer.rows.clone()))
         assert [losses["max_ratio"], losses["mean_ratio"]] == pytest.approx([1, 1], abs=1e-5)
-        assert algorithm.model.observations.count > 0
+        assert algorithm.model.perception.vectors.normalizer.count > 0
 
         run_steps(plan[first_update:])
-        assert algorithm.loss(algorithm.normalized(algorithm.buffer.rows.clone()))["max_ratio"] > 1.001
+        assert algorithm.loss(algorithm.prepared(algorithm.buffer.rows.clone()))["max_ratio"] > 1.001
 
 
 @pytest.mark.parametrize("minibatches", [2, 64, 65])

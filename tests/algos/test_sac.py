@@ -4,14 +4,14 @@ import pytest
 import torch
 from tensordict import TensorDict
 
-from rlexp.nn.distributions import SquashedGaussian
+from rlexp.nn.distributions import Gaussian
 from tests.helpers import SMALL, run_steps, tiny
 
 
 def test_losses_match_hand_computed_numbers(build, monkeypatch):
     overrides = {"algo.net": [], "algo.gamma": 0.5, "algo.initial_temperature": 2, "env.num_envs": 4}
     algorithm = build("sac", tiny("Constant") | overrides)
-    monkeypatch.setattr(SquashedGaussian, "_noise", lambda self, _: torch.zeros_like(self.loc))
+    monkeypatch.setattr(Gaussian, "noise", lambda self, _: torch.zeros_like(self.loc))
     for parameter in algorithm.model.parameters():
         parameter.data.zero_()
     for twin, bias in zip(algorithm.model.twins, (1, 4), strict=True):
@@ -23,11 +23,14 @@ def test_losses_match_hand_computed_numbers(build, monkeypatch):
     zeros, done = torch.zeros(2, 1), torch.ones(2, 1, dtype=torch.bool)
     outcome = {
         "features": zeros,
+        "critic_features": zeros,
         "reward": zeros + 1,
         "done": done,
         "terminated": torch.tensor([[False], [True]]),
     }
-    losses = algorithm.loss(TensorDict(features=zeros, action=zeros, next=outcome, batch_size=[2]))
+    losses = algorithm.losses(
+        TensorDict(features=zeros, critic_features=zeros, action=zeros, next=outcome, batch_size=[2])
+    )
 
     log_prob = -0.5 * math.log(2 * math.pi)
     cut, terminated = 1 + 0.5 * (6 - 2 * log_prob), 1
@@ -46,7 +49,7 @@ def test_the_model_is_what_the_loss_trains_and_the_targets_follow_by_tau(build):
         algorithm.loss.target_qvalue_network_params[key],
     )
     before = online.detach().clone()
-    run_steps((*algorithm.explore * 5, algorithm.update))
+    run_steps((*algorithm.explore * 5, *algorithm.update))
 
     assert not online.equal(before) and not online[0].equal(online[1])
     assert torch.stack([twin[0].weight for twin in algorithm.model.twins]).equal(online)
@@ -56,19 +59,31 @@ def test_the_model_is_what_the_loss_trains_and_the_targets_follow_by_tau(build):
 
 def test_the_value_is_the_soft_value(build):
     model = build("sac-pendulum", SMALL["sac"] | {"algo.initial_temperature": 0.5}).model
-    observations = torch.randn(5, 3)
-    features = model.observations(observations).expand(20_000, 5, 3)
+    observations = {"observation": torch.randn(5, 3)}
+    features = model.actor_features(observations).expand(20_000, 5, 3)
     actions, log_probs = model.policy(observations).rsample_and_log_prob((20_000,))
     q = torch.minimum(*(twin(features, actions)[..., 0] for twin in model.twins))
     torch.testing.assert_close(model.value(observations), (q - 0.5 * log_probs).mean(0), atol=0.02, rtol=0)
 
 
-@pytest.mark.parametrize("envs", [1, 8])
+def test_the_discrete_value_is_the_soft_value(build):
+    model = build("sac", {"env.id": "CartPole-v1", "algo.net": [], "algo.initial_temperature": 2}).model
+    for parameter in model.parameters():
+        parameter.data.zero_()
+    for twin, values in zip(model.twins, ([1.0, 8], [3.0, 5]), strict=True):
+        twin[0].bias.data.copy_(torch.tensor(values))
+    observation = {"observation": torch.zeros(2, 4)}
+    assert model.value(observation).tolist() == pytest.approx([(1 + 5) / 2 + 2 * math.log(2)] * 2)
+    assert model.q_values(observation, torch.tensor([1, 0])).tolist() == [[8, 1], [5, 3]]
+
+
+@pytest.mark.parametrize("algo", ["sac", "td3"])
+@pytest.mark.parametrize("envs", [1, 8, 4096])
 @pytest.mark.parametrize("rate", [0.1, 1, 2.5])
-def test_updates_are_counted_per_transition_after_warmup(build, envs, rate):
-    overrides = {"env.num_envs": envs, "algo.updates_per_step": rate, "algo.warmup": 40, "steps": 120}
-    algorithm = build("sac-pendulum", overrides)
-    planned = sum(
-        algorithm.plan(iteration).count(algorithm.update) for iteration in range(algorithm.iterations)
-    )
-    assert planned == algorithm.workload()[algorithm.update] == 80 * rate
+def test_updates_are_counted_per_transition_after_warmup(build, algo, envs, rate):
+    overrides = {"env.num_envs": envs, "algo.updates_per_step": rate, "algo.warmup": 4096, "steps": 6 * 4096}
+    algorithm = build(f"{algo}-pendulum", overrides | {"algo.net": []})
+    updates = {step for plan in algorithm.update_cycle for step in plan}
+    plans = map(algorithm.plan, range(algorithm.iterations))
+    planned = sum(step in updates for plan in plans for step in plan)
+    assert planned == sum(algorithm.workload()[step] for step in updates) == 5 * 4096 * rate

@@ -8,7 +8,7 @@ from tests.helpers import run_steps, tiny
 @pytest.mark.parametrize("algo", ["ppo", "sac"])
 def test_no_transition_crosses_a_reset_in_host_envs(build, algo):
     algorithm = build(algo, tiny("Counting") | {"env.num_envs": 2, "steps": 100})
-    short, long = (env.unwrapped for env in algorithm.experience.env.envs)
+    short, long = (env.unwrapped for env in algorithm.experience.env.simulators.envs)
     short.length, long.length, short.terminates = 3, 5, True
     run_steps(algorithm.collect * 15)
 

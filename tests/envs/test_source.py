@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rlexp
-from rlexp.envs.source import EnvSource
+from rlexp.envs.finding import find_env
 from rlexp.recipe import EnvSettings
 from tests.helpers import QUIET, SMALL, as_arguments, cli, tiny
 
@@ -21,7 +21,7 @@ from tests.helpers import QUIET, SMALL, as_arguments, cli, tiny
     ],
 )
 def test_the_tensor_version_is_used_only_where_it_is_the_same_env(settings, backend):
-    assert EnvSource(EnvSettings(id="Pendulum-v1", num_envs=1, **settings)).backend == backend
+    assert find_env(EnvSettings(id="Pendulum-v1", num_envs=1, **settings)).backend == backend
 
 
 @pytest.mark.parametrize(
@@ -35,9 +35,28 @@ def test_the_tensor_version_is_used_only_where_it_is_the_same_env(settings, back
         ("ppo-pendulum", {"env.kwargs.g": 3, "env.backend": "tensor"}, "no tensor version that takes g"),
         ("ppo-pendulum", {"critic.dims": [0, 2]}, "from 0 to 1"),
         ("ppo-pendulum", {"device": "cuda:99"}, "device=auto"),
-        ("ppo", tiny("Echo", nested=True), "observations are Dict"),
-        ("ppo", tiny("Echo", actions="binary"), "actions are MultiBinary"),
-        ("sac", {"env.id": "CartPole-v1"}, "Use ppo"),
+        ("ppo", tiny("Cue", observations="wordy"), r"'task.mission' is Text.*env.observe=\[cue\]"),
+        ("ppo", tiny("Cue", observations="lying"), r"shape \(3,\), and its reset gave 2 numbers"),
+        ("ppo", tiny("Cue", observations="nested") | {"env.observe": ["nxt"]}, "Did you mean 'next'"),
+        ("ppo", tiny("Cue") | {"env.critic_observe": ["a"]}, "not a Dict"),
+        ("ppo", tiny("Cue", observations="wordy") | {"env.observe": []}, "observe nothing"),
+        ("ppo", tiny("Echo", actions="pair"), "actions are Tuple.*env.wrappers"),
+        ("sac", tiny("Echo", actions="several"), "Use ppo"),
+        ("td3", {"env.id": "CartPole-v1"}, "Use ppo"),
+        ("td3", tiny("Echo", actions="infinite"), "env.action_limit"),
+        ("td3", tiny("Echo", actions="huge"), "env.action_limit"),
+        ("sac", {"env.id": "CartPole-v1", "algo.target_entropy": -1}, "below 0.693"),
+        ("ppo-cartpole", {"algo.exploration": "gsde"}, "needs Box actions"),
+        ("ppo-cartpole", {"env.wrappers": ["ClipActon"]}, "Did you mean 'ClipAction'"),
+        ("ppo-cartpole", {"env.wrappers": [{"TimeLimit": {"steps": 3}}]}, "mean 'max_episode_steps'"),
+        ("ppo-cartpole", {"env.wrappers": ["TimeLimit"]}, "missing a required argument"),
+        ("ppo-cartpole", {"env.wrappers": ["NormalizeObservation"]}, "algo.normalize_observations"),
+        ("ppo-cartpole", {"env.workers": 17}, "more than env.num_envs"),
+        ("ppo-cartpole", {"env.backend": "torchrl"}, "is a tensor env"),
+        ("ppo-cartpole", {"env.backend": "envpool", "env.frame_stack": 2}, "env.frame_stack is for Gym"),
+        ("ppo-cartpole", {"env.backend": "envpool", "env.kwargs.sed": 2}, "takes no env.kwargs.sed"),
+        ("ppo-cartpole", {"buffer.device": "cuda:99"}, "buffer.device=auto"),
+        ("ppo", {"env.id": "builtins:object"}, "should make one Gymnasium env"),
         ("sac", tiny("Echo", actions="infinite"), "env.action_limit"),
         ("sac", tiny("Echo", actions="huge"), "env.action_limit"),
         ("sac-pendulum", {"steps": 1e13, "buffer.size": 1e13}, "Lower buffer.size"),
@@ -50,7 +69,7 @@ def test_what_cannot_train_is_refused_before_anything_is_written(algo, overrides
 
 
 def test_no_two_envs_share_a_random_stream():
-    source = EnvSource(EnvSettings(id="Pendulum-v1", num_envs=4, backend="gymnasium"))
+    source = find_env(EnvSettings(id="Pendulum-v1", num_envs=4, backend="gymnasium"))
     batches = [source.make_batch(seed, torch.device("cpu"), ExitStack()) for seed in (0, 1)]
     training = [batch.reset()["observation"].numpy() for batch in batches]
     evaluation = [source.make().reset(seed=seed)[0] for seed in range(100)]

@@ -1,18 +1,15 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlexp.envs.spaces import ActionDecoder, Spaces
+from rlexp.envs.actions import ActionDecoder, Actions
 
 
 def decode(space, actions, limit=None):
-    env = SimpleNamespace(observation_space=Box(0, 1), action_space=space)
-    decoder = ActionDecoder(Spaces.of(env, limit))
+    decoder = ActionDecoder(Actions.of(space, limit))
     return decoder.to_numpy(decoder(torch.tensor(actions)))
 
 
@@ -23,6 +20,8 @@ def test_each_dimension_uses_its_whole_range():
 
 def test_discrete_start_is_honoured():
     assert decode(Discrete(3, start=-1), [0, 1, 2]).tolist() == [-1, 0, 1]
+    space = MultiDiscrete([[2, 3]], start=[[5, -1]], dtype=np.int8)
+    assert decode(space, [[0, 0], [1, 2]]).tolist() == [[[5, -1]], [[6, 1]]]
 
 
 def test_integer_actions_are_rounded():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlexp.envs.source import EnvSource
+from rlexp.envs.finding import find_env
 from rlexp.envs.tensor import TensorEnv
 from rlexp.recipe import EnvSettings
 
@@ -14,7 +14,7 @@ IDS = ["Pendulum-v1", "CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCa
 
 def tensor_env(name, count):
     torch.manual_seed(0)
-    env = EnvSource(EnvSettings(id=name, num_envs=count)).make_batch(0, torch.device("cpu"), ExitStack())
+    env = find_env(EnvSettings(id=name, num_envs=count)).make_batch(0, torch.device("cpu"), ExitStack())
     assert isinstance(env, TensorEnv)
     return env
 

@@ -5,14 +5,19 @@ import torch
 
 from rlexp.nn.networks import mlp
 from rlexp.nn.optimizer import Adam
+from rlexp.recipe import load_recipe
+
+
+def settings(**changes):
+    return load_recipe("ppo", {"algo": changes}).algo
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.1])
 def test_matches_torch(max_norm):
     torch.manual_seed(0)
-    ours, inputs = mlp(3, 2, [8], "tanh"), torch.randn(16, 3)
+    ours, inputs = mlp(3, 2, settings(net=[8])), torch.randn(16, 3)
     theirs = copy.deepcopy(ours)
-    optimizer = Adam(ours.parameters(), 0.01, "constant", 30, max_norm)
+    optimizer = Adam(ours.parameters(), settings(lr=0.01, lr_schedule="constant", max_grad_norm=max_norm), 30)
     reference = torch.optim.Adam(theirs.parameters(), 0.01)
     for _ in range(30):
         optimizer.descend((ours(inputs) - 1).square().mean())
@@ -29,7 +34,7 @@ def test_matches_torch(max_norm):
 )
 def test_schedules(schedule, rates):
     weight = torch.zeros((), requires_grad=True)
-    optimizer = Adam([weight], 1.0, schedule, 4, None)
+    optimizer = Adam([weight], settings(lr=1, lr_schedule=schedule, max_grad_norm=None), 4)
     assert [optimizer.descend(weight * 1)["lr"].item() for _ in rates] == pytest.approx(rates, abs=1e-5)
     assert weight.item() == pytest.approx(
         -sum(rates), abs=1e-4

@@ -1,10 +1,10 @@
 """Tensor versions of Gymnasium's classic-control envs, by the entry point that each one replaces."""
 
+from rlexp.envs.task import Task
 from rlexp.envs.tasks.acrobot import Acrobot
 from rlexp.envs.tasks.cartpole import CartPole
 from rlexp.envs.tasks.mountain_car import MountainCar, MountainCarContinuous
 from rlexp.envs.tasks.pendulum import Pendulum
-from rlexp.envs.tensor import Task
 
 _CLASSIC = "gymnasium.envs.classic_control"
 TASKS: dict[str, Task] = {

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rlexp.envs.tensor import Axis, Task, wrap_angle
+from rlexp.envs.task import Axis, Task, wrap_angle
 
 GRAVITY, DT = 9.8, 0.2
 MAX_SHOULDER_SPEED, MAX_ELBOW_SPEED = 4 * torch.pi, 9 * torch.pi

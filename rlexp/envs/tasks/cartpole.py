@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from rlexp.envs.tensor import Axis, Task
+from rlexp.envs.task import Axis, Task
 
 GRAVITY, DT, PUSH = 9.8, 0.02, 10.0
 MASS, POLE_MASS, HALF_LENGTH = 1.1, 0.1, 0.5

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rlexp.envs.tensor import Axis, Task
+from rlexp.envs.task import Axis, Task
 
 LEFT_WALL, RIGHT_WALL, MAX_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
 

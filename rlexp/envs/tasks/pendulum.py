@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rlexp.envs.tensor import Axis, Task, wrap_angle
+from rlexp.envs.task import Axis, Task, wrap_angle
 
 GRAVITY, DT, MAX_SPEED = 10.0, 0.05, 8.0
 INERTIA = 1 / 3
