@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rlexp.agent import Agent, load
     from rlexp.api import Run, run
+    from rlexp.critic.finished import examine
     from rlexp.envs.task import Axis, Task
     from rlexp.errors import InputError, TrainingError
     from rlexp.evaluation import Evaluation, evaluate
@@ -23,6 +24,7 @@ __all__ = [
     "Task",
     "TrainingError",
     "evaluate",
+    "examine",
     "load",
     "run",
 ]
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "agent": ("Agent", "load"),
     "api": ("Run", "run"),
+    "critic.finished": ("examine",),
     "envs.task": ("Axis", "Task"),
     "hooks": ("Hook", "RunView"),
     "errors": ("InputError", "TrainingError"),

@@ -68,10 +68,10 @@ class Child:
             raise ChildError(f"In the process for {self.name}:\n{failure}")
         return answer
 
-    def close(self) -> None:
+    def close(self, patience: float = CLOSE_SECONDS) -> None:
         self._pipe.close()
         try:
-            self._process.wait(CLOSE_SECONDS)
+            self._process.wait(patience)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()

@@ -93,6 +93,19 @@ def evaluate(
         print(f"Video: {film}")
 
 
+@app.command()
+def critic(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    overrides: Annotated[list[str] | None, typer.Argument(metavar="[critic.KEY=VALUE]...")] = None,
+    out: Annotated[Path | None, typer.Option(help="Where the files go; by default the run's media/.")] = None,
+    step: Annotated[int | None, typer.Option(help="A kept checkpoint; by default the newest.")] = None,
+) -> None:
+    """Draw what a run's critic believes, and how wrong it is."""
+    RunFolder.open(run)
+    for file in rlexp.examine(run, parse_overrides(overrides or ()), out=out, step=step).values():
+        print(file)
+
+
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

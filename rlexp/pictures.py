@@ -1,82 +1,93 @@
-"""A run's figures and videos. One that fails is a warning, and training goes on."""
+"""A run's figures and videos. They are made off the training loop, and one that fails is a warning."""
 
-from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
+from shutil import copyfile
 
 import numpy as np
 
 from rlexp.agent import Agent
-from rlexp.critic.figure import draw_value_map
-from rlexp.critic.value_map import map_dims, value_map
-from rlexp.envs.source import EnvSource
+from rlexp.critic.lab import Files, save_episode_film, save_film, save_survey, save_training_film
+from rlexp.critic.survey import episodes_of
 from rlexp.evaluation import filming
-from rlexp.recipe import Recipe
-from rlexp.runs.folder import RunFolder, replacing
+from rlexp.runs.folder import RunFolder
+from rlexp.studio import Job, Outcome, Studio
 from rlexp.tracking.console import warn
-from rlexp.tracking.video import write_mp4
 from rlexp.tracking.wandb import WandbMirror
 
-Film = tuple[Iterable[np.ndarray], Fraction]
+Edited = tuple[np.ndarray, Fraction]
 
 
-def check_settings(recipe: Recipe, source: EnvSource) -> None:
-    map_dims(source, recipe.critic.dims)
-
-
-def save_video(agent: Agent, path: Path, seed: int, seconds: float | None) -> None:
+def save_video(agent: Agent, path: Path, seed: int, seconds: float | None) -> Files:
     with filming(agent, seed, seconds) as film:
-        _save_film(path, film)
+        return {"eval/video": save_film(path, *film)}
 
 
-def _save_film(path: Path, film: Film) -> None:
-    with replacing(path) as partial:
-        write_mp4(partial, *film)
-
-
-def save_value_map(agent: Agent, path: Path) -> None:
-    title = f"{agent.recipe.algo.name.upper()} critic on {agent.recipe.env.id}, step {agent.step:,}"
-    with replacing(path) as partial:
-        draw_value_map(value_map(agent), title).savefig(partial)
+def _save_edited(path: Path, film: Edited) -> Files:
+    return {"eval/video": save_film(path, *film)}
 
 
 class Pictures:
-    def __init__(self, recipe: Recipe, folder: RunFolder, mirror: WandbMirror) -> None:
-        self.recipe, self.folder, self.mirror = recipe, folder, mirror
-        self.latest: dict[str, Path] = {}
+    def __init__(self, folder: RunFolder, mirror: WandbMirror) -> None:
+        self.folder, self.mirror = folder, mirror
+        self.latest: dict[str, tuple[int, Path]] = {}
         self._broken: set[str] = set()
+        self._studio = Studio(self._deliver)
+        self._surveyed: Agent | None = None
+        self.poll, self.close = self._studio.poll, self._studio.close
 
-    def episode(self, agent: Agent, film: Film | None = None) -> None:
-        """The evaluation video: `film` if hooks have edited its frames, and otherwise a fresh one."""
-        path, settings = self.folder.media_file("episode", agent.step, ".mp4"), self.recipe.eval
+    def episode(self, agent: Agent, edited: Edited | None = None) -> None:
+        """The evaluation video, from the frames that hooks have edited if there are any."""
+        path, settings = self.folder.media_file("episode", agent.step, ".mp4"), agent.recipe.eval
+        work = (
+            partial(_save_edited, path, edited)
+            if edited
+            else partial(save_video, agent, path, settings.seed, settings.video_seconds)
+        )
+        self._studio.add(Job("eval/video", agent.step, work))
 
-        def save() -> None:
-            _save_film(path, film) if film else save_video(agent, path, settings.seed, settings.video_seconds)
+    def critic(self, agent: Agent, seen: np.ndarray) -> dict[str, float]:
+        """Returns the scalars at once, so that the record does not depend on how long drawing takes."""
+        try:
+            episodes = episodes_of(agent)
+        except Exception as error:  # such as an env that cannot go on past its time limit
+            self.warn_once("critic report", agent.step, f"{type(error).__name__}: {error}")
+            return {}
+        files = self.folder.survey_file(agent.step), self.folder.media_file("value", agent.step, ".png")
+        work = partial(save_survey, agent, episodes, seen, *files, self.folder.critic)
+        self._studio.add(Job("critic/value_map", agent.step, work), urgent=True)
+        self._surveyed = agent
+        return episodes.scalars()
 
-        self._attempt("eval/video", agent.step, path, save)
-
-    def critic(self, agent: Agent, seen: np.ndarray | None, last: bool) -> dict[str, float]:
-        """`seen` is a sample of the training data's vector observations. Returns metrics to record."""
-        path = self.folder.media_file("value", agent.step, ".png")
-        self._attempt("critic/value_map", agent.step, path, lambda: save_value_map(agent, path))
-        return {}
-
-    def poll(self) -> None:
-        """Passes on what has been finished since the last call."""
-
-    def close(self, wait: bool) -> None:
-        """`wait` is false when the run was stopped or failed."""
+    def finish(self) -> None:
+        """Completes the pictures that are waiting, and makes those of the whole run."""
+        self._studio.finish()
+        agent, media, surveys = self._surveyed, self.folder.media, self.folder.surveys()
+        if agent is None or agent.step not in surveys:
+            return
+        arrays = copyfile(surveys[agent.step], media / "critic.npz")
+        self.mirror.attach(arrays)
+        if agent.recipe.critic.video:
+            if agent.env_source.renders:
+                work = partial(save_episode_film, agent, arrays, media / "critic-episode.mp4")
+                self._studio.add(Job("critic/episode", agent.step, work))
+            self._studio.add(
+                Job(
+                    "critic/film",
+                    agent.step,
+                    partial(save_training_film, [*surveys.values()], media / "critic.mp4"),
+                )
+            )
+            self._studio.finish()
 
     def warn_once(self, name: str, step: int, cause: str) -> None:
         if name not in self._broken:
             warn(f"No {name} at step {step:,}, and training goes on. {cause}")
         self._broken.add(name)
 
-    def _attempt(self, name: str, step: int, path: Path, save: Callable[[], None]) -> None:
-        try:
-            save()
-        except Exception as error:  # no picture is worth a training run
-            self.warn_once(name, step, f"{type(error).__name__}: {error}")
-        else:
-            self.latest[name] = path
-            self.mirror.log_media(step, name, path)
+    def _deliver(self, job: Job, outcome: Outcome) -> None:
+        if isinstance(outcome, str):
+            return self.warn_once(job.name, job.step, outcome)
+        self.latest[job.name] = max(self.latest.get(job.name, (0, Path())), (job.step, outcome[job.name]))
+        return self.mirror.log_media(job.step, job.name, outcome[job.name])

@@ -12,6 +12,7 @@ import torch
 from rlexp.agent import Agent
 from rlexp.algos import Algorithm
 from rlexp.blueprint import Blueprint
+from rlexp.critic.grid import map_dims
 from rlexp.envs.source import EnvSource
 from rlexp.errors import InputError, TrainingError
 from rlexp.evaluation import evaluate, filming
@@ -22,7 +23,7 @@ from rlexp.runs.folder import RunFolder
 from rlexp.tracking.console import Display
 from rlexp.tracking.wandb import WandbMirror
 
-SEEN_ROWS = 4096
+SEEN_PER_LOG, SEEN_PER_REPORT, SEEN_SAMPLES = 128, 2048, 200
 
 
 class Reporter:
@@ -45,7 +46,12 @@ class Reporter:
             algorithm,
         )
         self.folder, self.mirror, self.display, self.hooks = folder, mirror, display, hooks
-        self.pictures = Pictures(self.recipe, folder, mirror)
+        self.pictures = Pictures(folder, mirror)
+        self.drawing = self.recipe.critic.episodes != 0
+        self._slice_dims = (
+            () if source.axes else map_dims(source, self.recipe.critic, self.recipe.extractor.frozen)
+        )
+        self._seen: list[np.ndarray] = []
         self.iteration, self.stopping = 0, False
         self.metrics: dict[str, float] = {}
         self._agent: Agent | None = None
@@ -83,7 +89,8 @@ class Reporter:
 
     def log_training(self, timing: Mapping[str, float]) -> None:
         self._record({**self.algorithm.drain_metrics(), **timing})
-        self.pictures.poll()
+        if self._slice_dims:
+            self._sample_data(SEEN_PER_LOG)
 
     def checkpoint(self) -> None:
         models = {self.recipe.seed: dict(self._snapshot().model.state_dict())}
@@ -105,10 +112,17 @@ class Reporter:
             self._film(agent)
 
     def draw_critic(self) -> None:
-        last = self.stopping or self.iteration == self.algorithm.iterations
-        seen = self.algorithm.buffer.spread(SEEN_ROWS, "observation").numpy(force=True)
-        if metrics := self.pictures.critic(self._snapshot(), seen, last):
+        if not self.drawing:
+            return
+        self._sample_data(SEEN_PER_REPORT)
+        if metrics := self.pictures.critic(self._snapshot(), np.concatenate(self._seen)):
             self._record(metrics)
+
+    def _sample_data(self, count: int) -> None:
+        """Keeps points for a slice to show where the data went, which the buffer itself forgets."""
+        self._seen.append(self.algorithm.buffer.spread(count, "observation", self._slice_dims))
+        if len(self._seen) > SEEN_SAMPLES:
+            del self._seen[1::2]
 
     def _film(self, agent: Agent) -> None:
         if not (editors := listeners(self.hooks, "on_frames")):

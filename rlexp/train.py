@@ -16,10 +16,10 @@ from rlexp import __version__
 from rlexp.accelerate.runner import Runner
 from rlexp.blueprint import Blueprint
 from rlexp.build import build_algorithm, build_runner, release_memory
+from rlexp.critic.grid import map_dims
 from rlexp.devices import choose_device
 from rlexp.envs.finding import find_env
 from rlexp.hooks import Hook, collect_hooks
-from rlexp.pictures import check_settings
 from rlexp.recipe import Recipe
 from rlexp.recipe.schema import Periodic
 from rlexp.reports import Reporter
@@ -41,7 +41,7 @@ def train(recipe: Recipe, out: Path | None, started: float, hooks: Sequence[Hook
         hooks, device = collect_hooks(recipe, hooks), choose_device(recipe.device)
         source = find_env(recipe.env, device)
         blueprint = Blueprint.for_new_run(recipe, source.spaces)
-        check_settings(recipe, source)
+        map_dims(source, recipe.critic, recipe.extractor.frozen)
         algorithm = build_algorithm(blueprint, source, device, cleanup)
         wandb_mode = choose_mode(recipe.wandb.mode)
         total = algorithm.iterations * algorithm.steps_per_iteration
@@ -68,7 +68,7 @@ def train(recipe: Recipe, out: Path | None, started: float, hooks: Sequence[Hook
             mirror = WandbMirror(recipe, folder.path, *wandb_mode)
             cleanup.callback(lambda: mirror.finish(failed=summary["status"] != "finished"))
             reporter = Reporter(blueprint, source, algorithm, folder, mirror, Display(total), hooks)
-            cleanup.callback(lambda: reporter.pictures.close(wait=summary["status"] == "finished"))
+            cleanup.callback(reporter.pictures.close)
             summary["startup_seconds"] = time.perf_counter() - started
             with StopOnSignal() as stop, reporter.display.showing():
                 _loop(runner, reporter, summary, stop, started)
@@ -80,7 +80,7 @@ def train(recipe: Recipe, out: Path | None, started: float, hooks: Sequence[Hook
 
     say(f"Run folder: {folder.path}")
     if reporter.pictures.latest:
-        latest = ", ".join(path.name for path in reporter.pictures.latest.values())
+        latest = ", ".join(path.name for _, path in reporter.pictures.latest.values())
         say(f"Pictures: {folder.media} (latest: {latest})")
     if stop.requested:
         say(f"Stopped by {stop.signal_name}, with a checkpoint at step {summary['steps']:,}.")
@@ -143,9 +143,13 @@ def _loop(
             perform([task for task in tasks if task not in due])
         if interrupted or reporter.stopping:
             break
+        if logged and step < total:
+            reporter.pictures.poll()
         if iteration == algorithm.warmup_iterations:  # steady state begins after the first update
             runner.wait()
             clock.restart(step)
+    if not interrupted:
+        reporter.pictures.finish()
     reporter.tell("on_end")
     summary["status"] = "interrupted" if interrupted else "finished"
 

@@ -15,9 +15,9 @@ QUIET = {
     "eval.episodes": 2,
     "eval.video": False,
     "critic.every": 0,
-    "critic.resolution": 4,
-    "critic.video": False,
+    "critic.episodes": 0,
 }
+SKETCH = {"critic.episodes": 2, "critic.resolution": 4, "critic.rollouts": 1, "critic.video": False}
 SMALL = {
     "ppo": {"env.num_envs": 4, "algo.rollout": 20, "algo.epochs": 2, "algo.minibatches": 2, "steps": 240},
     "sac": {"env.num_envs": 2, "algo.net": [16, 16], "algo.batch_size": 16, "algo.warmup": 20, "steps": 60},

@@ -67,9 +67,9 @@ class Model(nn.Module, ABC):
         """[n]: the discounted return that the critic expects from `behave`, its bonuses included."""
         return self._value(*self.features(self.condense(observation))) * self.rewards.scale
 
-    def behave(self, observation: Columns) -> tuple[Tensor, Tensor | float]:
+    def behave(self, policy: ActionDistribution) -> tuple[Tensor, Tensor]:
         """Actions of the policy that `value` describes, and what it counts on top of their rewards."""
-        return self.policy(observation).sample(), 0.0
+        return policy.sample(), torch.zeros(())
 
     @abstractmethod
     def _value(self, features: Tensor, critic_features: Tensor) -> Tensor:

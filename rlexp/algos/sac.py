@@ -14,12 +14,11 @@ from rlexp.data.statistics import Averages
 from rlexp.envs.actions import Actions
 from rlexp.envs.spaces import Spaces
 from rlexp.errors import InputError
-from rlexp.nn.distributions import Categorical, Squashed
+from rlexp.nn.distributions import ActionDistribution, Categorical, Squashed
 from rlexp.nn.exploration import explorer_for
 from rlexp.nn.heads import CategoricalHead, LatticeHead, SquashedGaussianHead
 from rlexp.nn.networks import mlp
 from rlexp.nn.optimizer import Adam
-from rlexp.nn.perception import Columns
 from rlexp.recipe import Recipe, SACSettings
 
 VALUE_SAMPLES = 16
@@ -45,8 +44,7 @@ class SACModel(TwinModel):
         self.register_buffer("log_temperature", torch.tensor(log(settings.initial_temperature)))
         self.register_buffer("value_noise", _even_noise(actions.size))
 
-    def behave(self, observation: Columns) -> tuple[Tensor, Tensor]:
-        policy = self.policy(observation)
+    def behave(self, policy: ActionDistribution) -> tuple[Tensor, Tensor]:
         if isinstance(policy, Squashed):
             action, log_prob = policy.rsample_and_log_prob()
         else:

@@ -12,11 +12,11 @@ from rlexp.data.collector import Experience
 from rlexp.data.statistics import Averages
 from rlexp.envs.spaces import Spaces
 from rlexp.errors import InputError
+from rlexp.nn.distributions import ActionDistribution
 from rlexp.nn.exploration import ActionNoise
 from rlexp.nn.heads import DeterministicHead, PolicyHead
 from rlexp.nn.networks import mlp
 from rlexp.nn.optimizer import Adam
-from rlexp.nn.perception import Columns
 from rlexp.recipe import Recipe, TD3Settings
 
 
@@ -29,8 +29,8 @@ class TD3Model(TwinModel):
         net = mlp(self.perception.size, spaces.actions.size, recipe.algo)
         self.head = DeterministicHead(net, recipe.algo.noise_std)
 
-    def behave(self, observation: Columns) -> tuple[Tensor, float]:
-        return self.policy(observation).deterministic_sample, 0.0
+    def behave(self, policy: ActionDistribution) -> tuple[Tensor, Tensor]:
+        return policy.deterministic_sample, torch.zeros(())
 
     def _value(self, features: Tensor, critic_features: Tensor) -> Tensor:
         return self._q_values(critic_features, self.head.policy(features).deterministic_sample).amin(0)

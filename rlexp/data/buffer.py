@@ -4,6 +4,7 @@ TorchRL's own writer and sampler keep their cursor in a Python integer, which a 
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -60,11 +61,13 @@ class RingBuffer(nn.Module):
         uniform = torch.rand(count, dtype=torch.float64, device=self.device)
         return (uniform * self.written.clamp(max=self.capacity)).long()
 
-    def spread(self, count: int, key: str) -> Tensor:
-        """One entry of up to `count` filled rows, chosen without touching the run's random stream."""
+    def spread(self, count: int, key: str, dims: Sequence[int]) -> np.ndarray:
+        """Some numbers of up to `count` filled rows, chosen without touching the run's random stream."""
         filled = min(int(self.written), self.capacity)
-        chosen = np.random.default_rng(0).choice(filled, min(count, filled), replace=False)
-        return self.rows[key][torch.from_numpy(chosen)]
+        chosen = np.random.default_rng(int(self.written)).choice(filled, min(count, filled), replace=False)
+        return self.rows[key][torch.from_numpy(chosen)[:, None], torch.tensor(dims, dtype=torch.long)].numpy(
+            force=True
+        )
 
     def __getitem__(self, index: Tensor) -> TensorDict:
         return self.storage.get(index)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -15,7 +16,7 @@ from rlexp.envs.in_process import EnvMaker, InProcess
 from rlexp.envs.simulators import Simulators
 from rlexp.envs.source import EnvSource
 from rlexp.envs.spaces import Spaces
-from rlexp.envs.task import Task
+from rlexp.envs.task import Axis, Task
 from rlexp.envs.tasks import TASKS
 from rlexp.envs.tensor import TensorEnv
 from rlexp.envs.workers import Workers
@@ -31,23 +32,47 @@ class GymnasiumSource(EnvSource):
     def __init__(self, settings: EnvSettings, spec: EnvSpec, own_task: Task | None = None) -> None:
         """`own_task` is a user's task, made with its kwargs already."""
         super().__init__(settings)
-        kwargs = {key: value for key, value in settings.kwargs.items() if not own_task or key == LIMIT}
-        self.make = EnvMaker(spec, kwargs, _wrappers(settings))
+        self._spec, self._own_task, self._wrappers = spec, own_task, _wrappers(settings)
+        self._known_task = task = own_task or TASKS.get(str(spec.entry_point))
+        wrapped = bool(self._wrappers or spec.additional_wrappers)
         with closing(self._probe()) as env:
             self.spaces = Spaces.of(env.observation_space, env.action_space, settings)
             self.time_limit = env.spec.max_episode_steps if env.spec else None
             self.renders = "rgb_array" in env.metadata.get("render_modes", ())
             self._check_first_observation(env.reset(seed=0)[0])
+            described = task or env.unwrapped
+            if not wrapped and (task or _declares_axes(env.unwrapped)):
+                self.axes = tuple(described.axes)  # type: ignore[union-attr]
+                self.map_dims = getattr(described, "map_dims", self.map_dims)
 
-        task = own_task or TASKS.get(str(spec.entry_point))
-        changes = sorted({*spec.kwargs, *kwargs} - {LIMIT})
-        changes += ["wrappers"] * bool(self.make.wrappers or spec.additional_wrappers)
+        changes = sorted({*spec.kwargs, *self.make.kwargs} - {LIMIT}) + ["wrappers"] * wrapped
         self.task = None if changes else task
         fast = bool(self.task and self.time_limit and not settings.workers)
         if settings.backend == "tensor" and not fast:
             detail = f" that takes {', '.join(changes) or 'env.workers'}" if task else ""
             raise InputError(f"{settings.id} has no tensor version{detail}. Set env.backend=auto.")
         self.backend = "tensor" if fast and settings.backend != "gymnasium" else "gymnasium"
+
+    @property
+    def make(self) -> EnvMaker:
+        kwargs = {
+            key: value for key, value in self.settings.kwargs.items() if not self._own_task or key == LIMIT
+        }
+        return EnvMaker(self._spec, kwargs, self._wrappers)
+
+    def get_state(self, env: Any) -> np.ndarray:
+        return np.asarray(env.state if self._known_task else env.get_state()).astype(float).ravel()
+
+    def set_state(self, env: Any, state: np.ndarray) -> Any:
+        """Returns the observation."""
+        if not self._known_task:
+            return env.set_state(state)
+        env.state = state
+        return self._known_task.observe(torch.from_numpy(state)[None]).numpy()
+
+    def states_of(self, envs: Simulators, rows: np.ndarray) -> np.ndarray:
+        assert isinstance(envs, InProcess)
+        return np.stack([self.get_state(envs.envs[row].unwrapped) for row in rows])
 
     def simulators(self, count: int, render: bool = False) -> Simulators:
         return InProcess(partial(self.make, render), self.spaces.views, count)
@@ -85,6 +110,17 @@ class GymnasiumSource(EnvSource):
                     f"{self.settings.id} declares {part.name!r} with the shape {part.shape}, and its reset "
                     f"gave {found}. Correct its observation_space."
                 )
+
+
+def _declares_axes(env: gym.Env) -> bool:
+    axes = getattr(env, "axes", None)
+    if not (isinstance(axes, tuple | list) and axes and all(isinstance(axis, Axis) for axis in axes)):
+        return False
+    if not (hasattr(env, "get_state") and hasattr(env, "set_state")):
+        raise InputError(
+            f"{type(env).__name__} has `axes`, so it needs get_state() and set_state(state) too."
+        )
+    return True
 
 
 def _wrappers(settings: EnvSettings) -> list[Callable[[gym.Env], gym.Env]]:

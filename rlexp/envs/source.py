@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, closing
+from copy import copy
+from typing import Self
 
+import numpy as np
 import torch
 
 from rlexp.envs.base import BatchedEnv
 from rlexp.envs.host import HostEnv
 from rlexp.envs.simulators import Simulators
 from rlexp.envs.spaces import Spaces
-from rlexp.envs.task import Task
+from rlexp.envs.task import Axis, Task
 from rlexp.errors import InputError
 from rlexp.recipe import EnvSettings
 
@@ -23,6 +26,8 @@ class EnvSource(ABC):
     backend: str
     spaces: Spaces
     task: Task | None = None  # the env's equations, where they are known
+    axes: tuple[Axis, ...] = ()  # of its physical state, where that can be set
+    map_dims: tuple[int, ...] = (0, 1)
     time_limit: int | None = None
     renders = False
     side_by_side = 32  # evaluation episodes that share one call to the policy
@@ -33,6 +38,18 @@ class EnvSource(ABC):
     @abstractmethod
     def simulators(self, count: int, render: bool = False) -> Simulators:
         """Copies of the env in this process, for the caller to close."""
+
+    def states_of(self, envs: Simulators, rows: np.ndarray) -> np.ndarray:
+        """Where some of the simulators stand, along `axes`."""
+        raise NotImplementedError
+
+    def with_overtime(self, steps: int) -> Self:
+        """The same env with a later time limit, unless a wrapper might notice."""
+        if self.time_limit is None or self.settings.wrappers:
+            return self
+        longer, kwargs = copy(self), self.settings.kwargs | {"max_episode_steps": self.time_limit + steps}
+        longer.settings = self.settings.model_copy(update={"kwargs": kwargs})
+        return longer
 
     def make_batch(self, seed: int, device: torch.device, cleanup: ExitStack) -> BatchedEnv:
         """The envs to train on."""

@@ -19,6 +19,7 @@ class Axis:
     unit: str
     low: float
     high: float
+    periodic: bool = False  # as an angle is
 
     @property
     def label(self) -> str:

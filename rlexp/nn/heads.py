@@ -88,7 +88,7 @@ class DeterministicHead(PolicyHead):
 
     def __init__(self, net: nn.Sequential, noise_std: float) -> None:
         super().__init__(net)
-        self.log_std = math.log(noise_std) if noise_std else -math.inf
+        self.log_std = math.log(max(noise_std, 1e-30))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         action = self.net(features).tanh()

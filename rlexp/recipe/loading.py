@@ -1,7 +1,7 @@
 """From a name or a path, through `extends` and overrides, to a checked recipe."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,20 @@ def load_recipe(source: str | os.PathLike[str], overrides: Mapping[str, Any] | N
     labels = {"name": own.get("name", first.stem), "description": own.get("description", "")}
     tree = _merge(_merge(inherited, labels), _nest(overrides or {}))
     return _with_full_paths(resolve(tree), [*(path.parent for path in files), Path.cwd()])
+
+
+def amended(recipe: Recipe, overrides: Mapping[str, Any], allowed: Sequence[str]) -> Recipe:
+    """A run's recipe with changes to some of its keys, or to anything in the groups among them."""
+    changes = _nest(overrides)
+    changed = resolve(_merge(recipe.model_dump(mode="json"), changes))
+    for key in (key for key in _dotted(changes) if not any(f"{key}.".startswith(f"{ok}.") for ok in allowed)):
+        raise InputError(f"{key} cannot be changed for an existing run. These can: {', '.join(allowed)}.")
+    return changed
+
+
+def _dotted(tree: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in tree.items():
+        yield from (f"{key}.{inner}" for inner in _dotted(value)) if isinstance(value, Mapping) else [key]
 
 
 def resolve(tree: Tree) -> Recipe:

@@ -62,6 +62,10 @@ def calls(entries: list[Call]) -> list[tuple[str, dict[str, JsonValue]]]:
     return [(name, kwargs or {}) for table in tables for name, kwargs in table.items()]
 
 
+def auto(setting: int | Literal["auto"], default: int) -> int:
+    return default if setting == "auto" else setting
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -191,11 +195,12 @@ class EvalSettings(Periodic):
 
 
 class CriticSettings(Periodic):
-    resolution: Annotated[Whole, Field(ge=2, le=1024)] = 64
-    episodes: Count = 4
-    rollouts: Count = 4
+    resolution: Annotated[Whole, Field(ge=2, le=1024)] | Auto = "auto"
+    episodes: Whole | Auto = "auto"
+    rollouts: Annotated[Count, Field(le=1024)] | Auto = "auto"
     video: bool = True
     dims: tuple[Whole, Whole] | None = None
+    states: Annotated[list[list[Real]], Field(max_length=6)] = []
 
 
 class CheckpointSettings(Periodic):

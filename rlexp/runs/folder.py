@@ -20,7 +20,7 @@ FORMAT = 2
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write that becomes `path` only when the writing has succeeded."""
     path.parent.mkdir(exist_ok=True)
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
         partial.replace(path)
@@ -38,6 +38,7 @@ class RunFolder:
         self.path = path
         self.checkpoints = path / "checkpoints"
         self.media = path / "media"
+        self.critic = path / "critic"
 
     @classmethod
     def create(cls, recipe: Recipe, out: Path | None) -> Self:
@@ -81,6 +82,17 @@ class RunFolder:
 
     def media_file(self, kind: str, step: int, suffix: str) -> Path:
         return self.media / f"{kind}-{step:09d}{suffix}"
+
+    def survey_file(self, step: int) -> Path:
+        return self.critic / f"step-{step:09d}.npz"
+
+    def surveys(self) -> dict[int, Path]:
+        return by_step(self.critic, ".npz")
+
+
+def by_step(folder: Path, suffix: str) -> dict[int, Path]:
+    named = ((path.stem.removeprefix("step-"), path) for path in folder.glob(f"step-*{suffix}"))
+    return dict(sorted((int(digits), path) for digits, path in named if digits.isdecimal()))
 
 
 def _new_default_folder(name: str) -> Path:

@@ -73,6 +73,10 @@ class WandbMirror:
             media = wandb.Video(str(file), format="mp4") if file.suffix == ".mp4" else wandb.Image(str(file))
             self._run.log({"step": step, name: media})
 
+    def attach(self, file: Path) -> None:
+        if self._run:
+            self._run.save(str(file), base_path=str(file.parent), policy="now", glob=False)
+
     def finish(self, failed: bool) -> None:
         if self._run:
             try:

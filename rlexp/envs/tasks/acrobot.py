@@ -25,8 +25,8 @@ def _rates(state: Tensor, torque: Tensor) -> Tensor:
 
 class Acrobot(Task):
     axes = (
-        Axis("shoulder angle", "rad", -torch.pi, torch.pi),
-        Axis("elbow angle", "rad", -torch.pi, torch.pi),
+        Axis("shoulder angle", "rad", -torch.pi, torch.pi, periodic=True),
+        Axis("elbow angle", "rad", -torch.pi, torch.pi, periodic=True),
         Axis("shoulder velocity", "rad/s", -MAX_SHOULDER_SPEED, MAX_SHOULDER_SPEED),
         Axis("elbow velocity", "rad/s", -MAX_ELBOW_SPEED, MAX_ELBOW_SPEED),
     )

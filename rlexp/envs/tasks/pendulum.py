@@ -11,7 +11,7 @@ INERTIA = 1 / 3
 
 class Pendulum(Task):
     axes = (
-        Axis("angle", "rad", -torch.pi, torch.pi),
+        Axis("angle", "rad", -torch.pi, torch.pi, periodic=True),
         Axis("angular velocity", "rad/s", -MAX_SPEED, MAX_SPEED),
     )
 

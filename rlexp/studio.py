@@ -1,0 +1,90 @@
+"""Does slow jobs in a second process while training goes on."""
+
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import cloudpickle
+import torch
+
+from rlexp.child import Child, Handler
+
+BACKLOG = 16  # beyond this many waiting jobs training waits too, so that memory stays bounded
+NICENESS = 10
+Outcome = dict[str, Path] | str  # the files made, or what went wrong
+
+
+class Job(NamedTuple):
+    name: str
+    step: int
+    work: Callable[[], dict[str, Path]]
+
+
+class Studio:
+    def __init__(self, deliver: Callable[[Job, Outcome], None]) -> None:
+        self._deliver = deliver
+        self._waiting: deque[Job] = deque()
+        self._child: Child | None = None
+        self._busy = False
+        self._current: Job | None = None
+
+    def add(self, job: Job, urgent: bool = False) -> None:
+        self._waiting.appendleft(job) if urgent else self._waiting.append(job)
+
+    def poll(self) -> None:
+        """Delivers what is ready, and hands the other process its next job."""
+        self._exchange(0)
+        while len(self._waiting) > BACKLOG:
+            self._exchange(None)
+
+    def finish(self) -> None:
+        """Does all that is left. Training is over, so this process joins in."""
+        while self._waiting or self._current:
+            job = self._waiting.popleft() if self._waiting else None
+            if self._child:
+                self._exchange(0 if job else None)
+            if job:
+                self._deliver(job, _attempt(job.work))
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close(patience=0)
+        self._child, self._busy, self._current = None, False, None
+
+    def _exchange(self, patience: float | None) -> None:
+        try:
+            if self._child and self._busy and self._child.answered(patience):
+                outcome = self._child.receive()
+                if job := self._current:
+                    self._deliver(job, outcome)
+                self._busy, self._current = False, None
+            if self._busy or not self._waiting:
+                return
+            if self._child:
+                self._current = self._waiting.popleft()
+                self._child.send(cloudpickle.dumps(self._current.work))
+            else:  # a job is large, and sending it would block until the process has imported torch
+                self._child = Child("pictures", _start)
+                self._child.send(None)
+            self._busy = True
+        except Exception as error:  # the process died, or a user's object cannot be sent to it
+            self._deliver(self._current or self._waiting.popleft(), f"{type(error).__name__}: {error}")
+            self.close()
+
+
+def _attempt(work: Callable[[], dict[str, Path]]) -> Outcome:
+    try:
+        return work()
+    except Exception as error:  # no picture is worth a training run
+        return f"{type(error).__name__}: {error}"
+
+
+def _start() -> Handler:
+    os.nice(NICENESS)
+    torch.set_num_threads(1)
+    import rlexp.critic.lab  # noqa: F401 (so that the first job is read at once)
+
+    return lambda work: work and _attempt(lambda: pickle.loads(work)())
