@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rlexp.agent import Agent, load
-    from rlexp.api import Run, run
+    from rlexp.api import Run, resume, run
+    from rlexp.compare.command import compare_runs
     from rlexp.critic.finished import examine
     from rlexp.envs.task import Axis, Task
     from rlexp.errors import InputError, TrainingError
     from rlexp.evaluation import Evaluation, evaluate
+    from rlexp.exporting import export
     from rlexp.hooks import Hook, RunView
+    from rlexp.sweep.command import run_sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,17 +26,24 @@ __all__ = [
     "RunView",
     "Task",
     "TrainingError",
+    "compare_runs",
     "evaluate",
     "examine",
+    "export",
     "load",
+    "resume",
     "run",
+    "run_sweep",
 ]
 
 _HOMES = {
     "agent": ("Agent", "load"),
-    "api": ("Run", "run"),
+    "api": ("Run", "resume", "run"),
+    "compare.command": ("compare_runs",),
+    "sweep.command": ("run_sweep",),
     "critic.finished": ("examine",),
     "envs.task": ("Axis", "Task"),
+    "exporting": ("export",),
     "hooks": ("Hook", "RunView"),
     "errors": ("InputError", "TrainingError"),
     "evaluation": ("Evaluation", "evaluate"),

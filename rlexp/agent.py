@@ -18,6 +18,7 @@ from rlexp.envs.observations import View
 from rlexp.envs.source import EnvSource
 from rlexp.errors import InputError
 from rlexp.recipe import Recipe
+from rlexp.runs.checkpoints import Which
 from rlexp.seeding import random_state_kept
 
 VALUE_BATCH = 1024  # bounds the memory that a large map takes
@@ -29,9 +30,9 @@ class Agent:
     A batch of Dict or Tuple observations has its batch dimensions on every part, as in Gymnasium.
     """
 
-    def __init__(self, recipe: Recipe, model: Model, step: int, device: str = "cpu") -> None:
+    def __init__(self, recipe: Recipe, model: Model, seed: int, step: int, device: str = "cpu") -> None:
         """Takes `model` over."""
-        self.recipe, self.spaces, self.step = recipe, model.spaces, step
+        self.recipe, self.spaces, self.seed, self.step = recipe, model.spaces, seed, step
         self.device = choose_device(device)
         self.model = model.to(self.device).requires_grad_(False).eval()
         self.decoder = ActionDecoder(self.spaces.actions).to(self.device)
@@ -74,9 +75,9 @@ class Agent:
 
 
 def load(
-    run: str | os.PathLike[str], *, seed: int | None = None, step: int | None = None, device: str = "cpu"
+    run: str | os.PathLike[str], *, seed: int | None = None, step: Which = None, device: str = "cpu"
 ) -> Agent:
-    """The agent of a run folder, at its newest checkpoint or at `step`."""
-    blueprint, step = Blueprint.saved(run, seed, step)
+    """The agent of a run folder, at its newest checkpoint, at `step`, or at its `"best"` evaluation."""
+    blueprint, seed, step = Blueprint.saved(run, seed, step)
     with random_state_kept():
-        return Agent(blueprint.recipe, blueprint.build(), step, str(device))
+        return Agent(blueprint.recipe, blueprint.build(), seed, step, str(device))

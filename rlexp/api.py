@@ -1,4 +1,4 @@
-"""`rlexp.run`. It checks what it can before torch is imported, so a typo is refused at once."""
+"""`rlexp.run` and `rlexp.resume`. They check what they can before the slow import of torch."""
 
 import os
 import time
@@ -8,8 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from rlexp.hooks import Hook
-from rlexp.recipe import load_recipe
-from rlexp.runs.folder import refuse_if_taken
+from rlexp.recipe import Recipe, load_recipe
+from rlexp.recipe.loading import amended
+from rlexp.runs.folder import RunFolder, refuse_if_taken
+
+CHANGEABLE = (
+    "steps",
+    "device",
+    "speed",
+    "threads",
+    "buffer.device",
+    "env.workers",
+    "env.import_from",
+    "hooks",
+    "log",
+    "eval",
+    "critic",
+    "checkpoint",
+    "wandb",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,27 @@ def run(
     if path:
         refuse_if_taken(path)
 
-    from rlexp.train import train
+    return _train(resolved, path, hooks, started)
 
-    folder = train(resolved, path, started, hooks)
+
+def resume(
+    run: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, *, hooks: Sequence[Hook] = ()
+) -> Run:
+    """Goes on from a run's newest whole checkpoint. A higher `steps` extends a finished run."""
+    started = time.perf_counter()
+    with RunFolder.open(run).locked() as folder:
+        recorded, summary = folder.read_recipe(), folder.read_summary()
+        recipe = amended(recorded, overrides or {}, CHANGEABLE)
+        if summary.get("status") == "finished" and recipe.steps == recorded.steps == min(
+            recipe.steps, summary["steps"]
+        ):
+            print(f"{folder.path} has finished its {summary['steps']:,} steps. A higher steps=N extends it.")
+            return Run(folder.path, summary)
+        return _train(recipe, folder, hooks, started)
+
+
+def _train(recipe: Recipe, out: Path | RunFolder | None, hooks: Sequence[Hook], started: float) -> Run:
+    from rlexp.train import Order, train
+
+    (folder,) = train([Order(recipe, out, hooks)], started)
     return Run(folder.path, folder.read_summary())

@@ -15,7 +15,7 @@ from rlexp.envs.spaces import Spaces
 from rlexp.errors import InputError
 from rlexp.recipe import Recipe
 from rlexp.recipe.loading import resolve
-from rlexp.runs.checkpoints import load_checkpoint
+from rlexp.runs.checkpoints import Which, load_checkpoint
 from rlexp.runs.folder import RunFolder
 
 
@@ -37,16 +37,20 @@ class Blueprint:
 
     @classmethod
     def saved(
-        cls, run: str | os.PathLike[str], seed: int | None = None, step: int | None = None
-    ) -> tuple[Blueprint, int]:
-        """A run's blueprint with the weights of one checkpoint, and that checkpoint's step."""
+        cls, run: str | os.PathLike[str], seed: int | None = None, step: Which = None
+    ) -> tuple[Blueprint, int, int]:
+        """A run's blueprint with the weights of one checkpoint, with their seed and step."""
         folder = RunFolder.open(run)
         checkpoint = load_checkpoint(folder, step)
         models = checkpoint["models"]
+        if seed not in models and seed in checkpoint["failures"]:
+            raise InputError(
+                f"Seed {seed} of {run} failed before its first checkpoint. {checkpoint['failures'][seed]}"
+            )
         if seed is not None and seed not in models:
             raise InputError(f"{run} did not train seed {seed}. It has {', '.join(map(str, models))}.")
-        weights = models[min(models) if seed is None else seed]
-        return cls.from_dict(folder.read_recipe(), checkpoint, weights), checkpoint["step"]
+        seed = min(models.keys() - checkpoint["failures"].keys()) if seed is None else seed
+        return cls.from_dict(folder.read_recipe(), checkpoint, models[seed]), seed, checkpoint["steps"][seed]
 
     @classmethod
     def from_dict(

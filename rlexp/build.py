@@ -2,27 +2,32 @@
 
 import gc
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
 from itertools import pairwise
 
 import torch
 
-from rlexp.accelerate.runner import Runner
+from rlexp.accelerate.runner import Member, Runner
 from rlexp.algos import LEARNERS, Algorithm
 from rlexp.blueprint import Blueprint
 from rlexp.data.collector import Experience
+from rlexp.envs.host import HostEnv
 from rlexp.envs.source import EnvSource
+from rlexp.seeding import seeded
 
 MULTIPLIES_PER_THREAD = 4_000_000  # in one forward pass; below this, another thread only adds overhead
 MULTIPLIES_PER_PIXEL = 200  # roughly, in a CNN
 
 
-def build_algorithm(
-    blueprint: Blueprint, source: EnvSource, device: torch.device, cleanup: ExitStack
-) -> Algorithm:
-    """Settings changed here, and envs and memory taken here, are given back by `cleanup`."""
-    recipe, logger = blueprint.recipe, logging.getLogger("torchrl")
+def build_algorithms(
+    blueprints: Sequence[Blueprint], source: EnvSource, device: torch.device, cleanup: ExitStack
+) -> list[list[Algorithm]]:
+    """Each blueprint's algorithm for each of its seeds. The first draws from the caller's random stream.
+
+    Settings changed here, and envs and memory taken here, are given back by `cleanup`.
+    """
+    recipe, logger = blueprints[0].recipe, logging.getLogger("torchrl")
     cleanup.callback(logger.setLevel, logger.level)
     logger.setLevel(logging.ERROR)
     cleanup.enter_context(torch.enable_grad())
@@ -34,25 +39,41 @@ def build_algorithm(
     threads = torch.get_num_threads()
     cleanup.callback(torch.set_num_threads, threads)
     torch.set_num_threads(1)  # so that the first weights do not depend on the machine's core count
-    model = blueprint.build().to(device)
-    experience = Experience(source.make_batch(recipe.seed, device, cleanup), recipe.algo.gamma)
-    algorithm = LEARNERS[recipe.algo.name](recipe, model, experience)
-    cleanup.callback(algorithm.buffer.close)
-    if device.type == "cuda" and algorithm.buffer.device.type == "cpu":
-        algorithm.buffer.pin()
+    left, place, teams = sum(blueprint.recipe.seeds for blueprint in blueprints), recipe.buffer.device, []
+    for blueprint in blueprints:
+        teams.append(team := list[Algorithm]())
+        for seed in range(blueprint.recipe.seed, blueprint.recipe.seed + blueprint.recipe.seeds):
+            # The first buffer chooses the device, with room for all that are still to come.
+            buffer = recipe.buffer.model_copy(update={"device": place})
+            own = blueprint.recipe.model_copy(update={"seeds": left, "buffer": buffer})
+            with seeded(seed, "training") if team or teams[1:] else nullcontext():
+                model = blueprint.build().to(device)
+                experience = Experience(source.make_batch(seed, device, cleanup), own.algo.gamma)
+                team.append(algorithm := LEARNERS[own.algo.name](own, model, experience))
+            cleanup.callback(algorithm.buffer.close)
+            left, place = left - 1, str(algorithm.buffer.device)
+            if device.type == "cuda" and place == "cpu":
+                algorithm.buffer.pin()
 
     pixels = sum(width for dtype, width in source.spaces.columns.values() if dtype == "uint8")
     per_sample = MULTIPLIES_PER_PIXEL * pixels + sum(
         a * b for a, b in pairwise([model.critic_size, *recipe.algo.net])
     )
-    useful = algorithm.update_batch * per_sample // MULTIPLIES_PER_THREAD
+    useful = sum(map(len, teams)) * algorithm.update_batch * per_sample // MULTIPLIES_PER_THREAD
     torch.set_num_threads(min(max(useful, 1), threads) if recipe.threads == "auto" else recipe.threads)
-    return algorithm
+    return teams
 
 
-def build_runner(algorithm: Algorithm, speed: str, say: Callable[[str], None]) -> Runner:
-    rows = list(algorithm.buffer.rows.values(True, True))
-    return Runner(algorithm.workload(), list(algorithm.state().values()), rows, speed, say)
+def build_runner(algorithms: Sequence[Algorithm], speed: str, say: Callable[[str], None]) -> Runner:
+    members = [
+        Member(each.workload(), list(each.state().values()), list(each.buffer.rows.values(True, True)))
+        for each in algorithms
+    ]
+    runner = Runner(members, speed, say)
+    for env in (each.experience.env for each in algorithms):
+        if isinstance(env, HostEnv):
+            env.attach()
+    return runner
 
 
 def release_memory() -> None:

@@ -68,6 +68,9 @@ class Child:
             raise ChildError(f"In the process for {self.name}:\n{failure}")
         return answer
 
+    def terminate(self) -> None:
+        self._process.terminate()
+
     def close(self, patience: float = CLOSE_SECONDS) -> None:
         self._pipe.close()
         try:

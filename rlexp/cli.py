@@ -1,11 +1,13 @@
 """Arguments in, API call out."""
 
 import json
+import os
+import signal
 import sys
 from contextlib import redirect_stdout
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -27,7 +29,22 @@ Overrides = Annotated[
 ]
 
 
-@app.command()
+RunArgument = Annotated[Path, typer.Argument(help="A run folder.")]
+TrainedSeed = Annotated[int | None, typer.Option(help="Which of the run's seeds; by default the first.")]
+Step = Annotated[str | None, typer.Option(metavar="N|best", help="Which checkpoint; by default the newest.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _which(step: str | None) -> int | Literal["best"] | None:
+    if step is None or step == "best":
+        return "best" if step else None
+    if not (digits := step.replace(",", "").replace("_", "")).isdecimal():
+        raise InputError(f"--step={step!r}: should be a number of steps, or best.")
+    return int(digits)
+
+
+# Unknown options become overrides, which is how a W&B sweep agent writes them.
+@app.command(context_settings={"ignore_unknown_options": True})
 def run(
     recipe: RecipeArgument,
     overrides: Overrides = None,
@@ -35,6 +52,12 @@ def run(
 ) -> None:
     """Train a recipe."""
     rlexp.run(recipe, parse_overrides(overrides or ()), out=out)
+
+
+@app.command()
+def resume(run: RunArgument, overrides: Overrides = None) -> None:
+    """Go on from a run's newest checkpoint. A higher steps=N extends a finished run."""
+    rlexp.resume(run, parse_overrides(overrides or ()))
 
 
 @app.command("list")
@@ -53,7 +76,7 @@ def show(recipe: RecipeArgument, overrides: Overrides = None) -> None:
 
 @app.command("eval")
 def evaluate(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    run: RunArgument,
     episodes: Annotated[
         int | None, typer.Option(min=1, help="By default the recipe's eval.episodes.")
     ] = None,
@@ -61,15 +84,18 @@ def evaluate(
         int | None, typer.Option(min=0, help="The first reset seed; by default eval.seed.")
     ] = None,
     video: Annotated[bool, typer.Option("--video", help="Film the first episode into media/.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
+    trained_seed: TrainedSeed = None,
+    step: Step = None,
 ) -> None:
-    """Play a run's newest checkpoint in Gymnasium's own env."""
+    """Play a run's checkpoint in the env."""
     folder = RunFolder.open(run)
     with redirect_stdout(sys.stderr):  # an env may print
-        agent = rlexp.load(run)
+        agent = rlexp.load(run, seed=trained_seed, step=_which(step))
         seed = agent.recipe.eval.seed if seed is None else seed
         result = rlexp.evaluate(agent, episodes, seed=seed)
-        film = folder.media_file(f"eval-seed{seed}", agent.step, ".mp4") if video else None
+        place = folder.pictures_of(agent.seed, agent.recipe.seed)
+        film = place.media_file(f"eval-seed{seed}", agent.step, ".mp4") if video else None
         if film:
             from rlexp.pictures import save_video
 
@@ -95,22 +121,91 @@ def evaluate(
 
 @app.command()
 def critic(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    run: RunArgument,
     overrides: Annotated[list[str] | None, typer.Argument(metavar="[critic.KEY=VALUE]...")] = None,
     out: Annotated[Path | None, typer.Option(help="Where the files go; by default the run's media/.")] = None,
-    step: Annotated[int | None, typer.Option(help="A kept checkpoint; by default the newest.")] = None,
+    trained_seed: TrainedSeed = None,
+    step: Step = None,
 ) -> None:
     """Draw what a run's critic believes, and how wrong it is."""
     RunFolder.open(run)
-    for file in rlexp.examine(run, parse_overrides(overrides or ()), out=out, step=step).values():
+    for file in rlexp.examine(
+        run, parse_overrides(overrides or ()), out=out, seed=trained_seed, step=_which(step)
+    ).values():
         print(file)
+
+
+@app.command()
+def compare(
+    sources: Annotated[
+        list[str], typer.Argument(help="Run folders, folders above them, or wandb:ENTITY/PROJECT.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="A folder for compare.html and compare.json.")] = None,
+    target: Annotated[float | None, typer.Option(help="Count the steps and seconds to this return.")] = None,
+    as_json: AsJson = False,
+    wandb: Annotated[bool, typer.Option("--wandb", help="Log the comparison to W&B.")] = False,
+) -> None:
+    """Compare runs over their seeds, grouped by what differs in their recipes."""
+    from rlexp.compare.command import show
+
+    report = rlexp.compare_runs(sources, out=out, target=target, wandb=wandb)
+    if as_json:
+        print(json.dumps(report))
+        return
+    show(report)
+    print(f"Page: {out / 'compare.html'}" if out else "For curves and value maps in a page, add --out DIR.")
+
+
+@app.command()
+def sweep(
+    file: Annotated[str, typer.Argument(help="A sweep file.")],
+    launcher: Annotated[str, typer.Option(metavar="local|ray|slurm")] = "local",
+    out: Annotated[Path | None, typer.Option(help="By default runs/<the file's name>.")] = None,
+) -> None:
+    """Search a recipe's settings. Running it again does only what is missing."""
+    rlexp.run_sweep(file, launcher=launcher, out=out)
+
+
+@app.command()
+def export(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(help="The file to write.")],
+    format: Annotated[
+        str | None, typer.Option(metavar="onnx|pt2", help="By default the file's suffix.")
+    ] = None,
+    trained_seed: TrainedSeed = None,
+    step: Step = None,
+) -> None:
+    """Write the policy as a file that runs without rlexp."""
+    RunFolder.open(run)
+    path = rlexp.export(run, out, format, seed=trained_seed, step=_which(step))
+    print(f"Wrote {path}, and checked it against the agent.")
+
+
+@app.command()
+def doctor() -> None:
+    """Check the GPU, the compiler, headless rendering and W&B's credentials."""
+    from rlexp.doctor import examine_machine
+
+    broken = False
+    for name, (status, message) in examine_machine():
+        print(f"{name:14} {status:7} {message}", flush=True)
+        broken |= status == "broken"
+    raise typer.Exit(int(broken))
 
 
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Until training takes the signal over. A container's first process would otherwise ignore it.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="rlexp")
     except (InputError, TrainingError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as ending:
+        if ending.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            sys.stdout.flush()
+            os._exit(ending.code)  # all is saved, and W&B's exit handler would wait for an absent server
+        raise

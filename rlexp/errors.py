@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 from unicodedata import normalize
 
 
@@ -11,6 +12,11 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """A run broke down for a reason that needs no traceback. The CLI prints it and exits with 1."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise InputError(f"{purpose} needs {' and '.join(missing)}: pip install 'rlexp[{extra}]'.")
 
 
 def did_you_mean(name: str, valid: Iterable[str]) -> str:

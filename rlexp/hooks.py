@@ -25,6 +25,9 @@ class RunView(Protocol):
     def recipe(self) -> Recipe: ...
 
     @property
+    def seed(self) -> int: ...
+
+    @property
     def path(self) -> Path:
         """The run folder."""
 

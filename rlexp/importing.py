@@ -15,6 +15,7 @@ from rlexp.errors import InputError, did_you_mean
 def import_module(name: str, setting: str, folders: Sequence[str]) -> ModuleType:
     sys.path[:0] = [folder for folder in [*folders, str(Path.cwd())] if folder not in sys.path]
     try:
+        importlib.invalidate_caches()  # the file may be newer than this process
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         raise InputError(

@@ -1,5 +1,6 @@
 """A run's figures and videos. They are made off the training loop, and one that fails is a warning."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -29,65 +30,74 @@ def _save_edited(path: Path, film: Edited) -> Files:
 
 
 class Pictures:
-    def __init__(self, folder: RunFolder, mirror: WandbMirror) -> None:
-        self.folder, self.mirror = folder, mirror
+    def __init__(self, folder: RunFolder, mirror: WandbMirror, studio: Studio, first_seed: int) -> None:
+        self._folder, self._mirror, self._studio, self._first_seed = folder, mirror, studio, first_seed
         self.latest: dict[str, tuple[int, Path]] = {}
         self._broken: set[str] = set()
-        self._studio = Studio(self._deliver)
-        self._surveyed: Agent | None = None
-        self.poll, self.close = self._studio.poll, self._studio.close
+        self.surveyed: dict[int, Agent] = {}  # each seed's latest
 
     def episode(self, agent: Agent, edited: Edited | None = None) -> None:
         """The evaluation video, from the frames that hooks have edited if there are any."""
-        path, settings = self.folder.media_file("episode", agent.step, ".mp4"), agent.recipe.eval
-        work = (
-            partial(_save_edited, path, edited)
-            if edited
-            else partial(save_video, agent, path, settings.seed, settings.video_seconds)
-        )
-        self._studio.add(Job("eval/video", agent.step, work))
+        path, settings = self._place(agent.seed).media_file("episode", agent.step, ".mp4"), agent.recipe.eval
+        fresh = partial(save_video, agent, path, settings.seed, settings.video_seconds)
+        self._add("eval/video", agent, partial(_save_edited, path, edited) if edited else fresh)
 
-    def critic(self, agent: Agent, seen: np.ndarray) -> dict[str, float]:
-        """Returns the scalars at once, so that the record does not depend on how long drawing takes."""
+    def critic(self, agent: Agent, seen: np.ndarray | None) -> dict[str, float]:
+        """Returns the scalars at once, so that the record does not depend on how long drawing takes.
+
+        `seen` samples the training data; None means no figure.
+        """
         try:
             episodes = episodes_of(agent)
         except Exception as error:  # such as an env that cannot go on past its time limit
             self.warn_once("critic report", agent.step, f"{type(error).__name__}: {error}")
             return {}
-        files = self.folder.survey_file(agent.step), self.folder.media_file("value", agent.step, ".png")
-        work = partial(save_survey, agent, episodes, seen, *files, self.folder.critic)
-        self._studio.add(Job("critic/value_map", agent.step, work), urgent=True)
-        self._surveyed = agent
+        if seen is not None:
+            place, self.surveyed[agent.seed] = self._place(agent.seed), agent
+            files = place.survey_file(agent.step), place.media_file("value", agent.step, ".png")
+            self._add(
+                "critic/value_map",
+                agent,
+                partial(save_survey, agent, episodes, seen, *files, self._folder.critic),
+            )
         return episodes.scalars()
 
-    def finish(self) -> None:
-        """Completes the pictures that are waiting, and makes those of the whole run."""
-        self._studio.finish()
-        agent, media, surveys = self._surveyed, self.folder.media, self.folder.surveys()
-        if agent is None or agent.step not in surveys:
-            return
-        arrays = copyfile(surveys[agent.step], media / "critic.npz")
-        self.mirror.attach(arrays)
-        if agent.recipe.critic.video:
-            if agent.env_source.renders:
-                work = partial(save_episode_film, agent, arrays, media / "critic-episode.mp4")
-                self._studio.add(Job("critic/episode", agent.step, work))
-            self._studio.add(
-                Job(
+    def sum_up(self) -> None:
+        """Orders the pictures of the whole run. Its surveys must be finished."""
+        for seed, agent in self.surveyed.items():
+            media, surveys = self._place(seed).media, self._place(seed).surveys()
+            if agent.step not in surveys:
+                continue
+            media.mkdir(parents=True, exist_ok=True)
+            arrays = copyfile(surveys[agent.step], media / "critic.npz")
+            self._mirror.log_media(seed, agent.step, "critic/arrays", arrays)
+            if agent.recipe.critic.video:
+                if agent.env_source.renders:
+                    self._add(
+                        "critic/episode",
+                        agent,
+                        partial(save_episode_film, agent, arrays, media / "critic-episode.mp4"),
+                    )
+                self._add(
                     "critic/film",
-                    agent.step,
+                    agent,
                     partial(save_training_film, [*surveys.values()], media / "critic.mp4"),
                 )
-            )
-            self._studio.finish()
 
     def warn_once(self, name: str, step: int, cause: str) -> None:
         if name not in self._broken:
             warn(f"No {name} at step {step:,}, and training goes on. {cause}")
         self._broken.add(name)
 
-    def _deliver(self, job: Job, outcome: Outcome) -> None:
-        if isinstance(outcome, str):
-            return self.warn_once(job.name, job.step, outcome)
-        self.latest[job.name] = max(self.latest.get(job.name, (0, Path())), (job.step, outcome[job.name]))
-        return self.mirror.log_media(job.step, job.name, outcome[job.name])
+    def _place(self, seed: int) -> RunFolder:
+        return self._folder.pictures_of(seed, self._first_seed)
+
+    def _add(self, name: str, agent: Agent, work: Callable[[], Files]) -> None:
+        def deliver(outcome: Outcome) -> None:
+            if isinstance(outcome, str):
+                return self.warn_once(name, agent.step, outcome)
+            if agent.seed == self._first_seed:
+                self.latest[name] = max(self.latest.get(name, (0, Path())), (agent.step, outcome[name]))
+            return self._mirror.log_media(agent.seed, agent.step, name, outcome[name])
+
+        self._studio.add(Job(work, deliver))

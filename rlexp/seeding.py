@@ -3,20 +3,30 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torchrl.checkpoint import GlobalRNGState
 
 
+def random_state() -> dict[str, Any]:
+    return GlobalRNGState().state_dict()
+
+
+def restore_random_state(saved: dict[str, Any]) -> None:
+    """The state of GPUs that this machine lacks is left out."""
+    gpus = {"torch_cuda": saved["torch_cuda"][: torch.cuda.device_count()]} if "torch_cuda" in saved else {}
+    GlobalRNGState().load_state_dict({key: state for key, state in (saved | gpus).items() if len(state)})
+
+
 @contextmanager
 def random_state_kept() -> Iterator[None]:
-    generators = GlobalRNGState()
-    saved = generators.state_dict()
+    saved = random_state()
     try:
         yield
     finally:
-        generators.load_state_dict(saved)
+        restore_random_state(saved)
 
 
 @contextmanager

@@ -18,21 +18,19 @@ Outcome = dict[str, Path] | str  # the files made, or what went wrong
 
 
 class Job(NamedTuple):
-    name: str
-    step: int
     work: Callable[[], dict[str, Path]]
+    deliver: Callable[[Outcome], None]
 
 
 class Studio:
-    def __init__(self, deliver: Callable[[Job, Outcome], None]) -> None:
-        self._deliver = deliver
+    def __init__(self) -> None:
         self._waiting: deque[Job] = deque()
         self._child: Child | None = None
         self._busy = False
         self._current: Job | None = None
 
-    def add(self, job: Job, urgent: bool = False) -> None:
-        self._waiting.appendleft(job) if urgent else self._waiting.append(job)
+    def add(self, job: Job) -> None:
+        self._waiting.append(job)
 
     def poll(self) -> None:
         """Delivers what is ready, and hands the other process its next job."""
@@ -40,14 +38,14 @@ class Studio:
         while len(self._waiting) > BACKLOG:
             self._exchange(None)
 
-    def finish(self) -> None:
+    def finish(self, cancelled: Callable[[], bool]) -> None:
         """Does all that is left. Training is over, so this process joins in."""
-        while self._waiting or self._current:
+        while (self._waiting or self._current) and not cancelled():
             job = self._waiting.popleft() if self._waiting else None
-            if self._child:
-                self._exchange(0 if job else None)
+            if self._current or (self._child and self._waiting):
+                self._exchange(0 if job else 0.2)
             if job:
-                self._deliver(job, _attempt(job.work))
+                job.deliver(_attempt(job.work))
 
     def close(self) -> None:
         if self._child:
@@ -59,7 +57,7 @@ class Studio:
             if self._child and self._busy and self._child.answered(patience):
                 outcome = self._child.receive()
                 if job := self._current:
-                    self._deliver(job, outcome)
+                    job.deliver(outcome)
                 self._busy, self._current = False, None
             if self._busy or not self._waiting:
                 return
@@ -71,7 +69,7 @@ class Studio:
                 self._child.send(None)
             self._busy = True
         except Exception as error:  # the process died, or a user's object cannot be sent to it
-            self._deliver(self._current or self._waiting.popleft(), f"{type(error).__name__}: {error}")
+            (self._current or self._waiting.popleft()).deliver(f"{type(error).__name__}: {error}")
             self.close()
 
 

@@ -1,159 +1,145 @@
-"""The one training loop."""
+"""Sets runs up, new or resumed, hands them to the loop, and takes them down again."""
 
-import platform
+import errno
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torchrl.checkpoint import StopOnSignal
 
-from rlexp import __version__
-from rlexp.accelerate.runner import Runner
 from rlexp.blueprint import Blueprint
-from rlexp.build import build_algorithm, build_runner, release_memory
+from rlexp.build import build_algorithms, build_runner, release_memory
 from rlexp.critic.grid import map_dims
 from rlexp.devices import choose_device
 from rlexp.envs.finding import find_env
+from rlexp.envs.spaces import Spaces
+from rlexp.errors import InputError, TrainingError
 from rlexp.hooks import Hook, collect_hooks
+from rlexp.loop import Loop
 from rlexp.recipe import Recipe
-from rlexp.recipe.schema import Periodic
-from rlexp.reports import Reporter
+from rlexp.record import Record
+from rlexp.runs.checkpoints import Checkpoint, newest_checkpoint
 from rlexp.runs.folder import RunFolder
-from rlexp.seeding import seeded
-from rlexp.tracking.clock import Clock
-from rlexp.tracking.console import Display, say
-from rlexp.tracking.wandb import WandbMirror, choose_mode
-
-LOGS_PER_RUN, REPORTS_PER_RUN = 100, 5  # what `every: auto` means
+from rlexp.seeding import restore_random_state, seeded
+from rlexp.studio import Studio
+from rlexp.tracking.console import say
+from rlexp.tracking.wandb import choose_mode
 
 
-def train(recipe: Recipe, out: Path | None, started: float, hooks: Sequence[Hook]) -> RunFolder:
-    """`started` is when the caller began, on `time.perf_counter`."""
+class Order(NamedTuple):
+    """A run to train: into a new folder, or on in a `RunFolder` that the caller has locked."""
+
+    recipe: Recipe
+    out: Path | RunFolder | None
+    hooks: Sequence[Hook] = ()
+
+
+def train(orders: Sequence[Order], started: float) -> list[RunFolder]:
+    """Several orders train as one program, so they may differ only in `BATCHABLE` numbers.
+
+    `started` is when the caller began, on `time.perf_counter`.
+    """
     with ExitStack() as cleanup:
-        # All that can refuse the input comes before the folder, so a refusal leaves nothing behind.
         cleanup.callback(release_memory)
-        cleanup.enter_context(seeded(recipe.seed, "training"))
-        hooks, device = collect_hooks(recipe, hooks), choose_device(recipe.device)
-        source = find_env(recipe.env, device)
-        blueprint = Blueprint.for_new_run(recipe, source.spaces)
-        map_dims(source, recipe.critic, recipe.extractor.frozen)
-        algorithm = build_algorithm(blueprint, source, device, cleanup)
-        wandb_mode = choose_mode(recipe.wandb.mode)
-        total = algorithm.iterations * algorithm.steps_per_iteration
-        say(f"{recipe.name}: {total:,} steps of {recipe.env.id} ({source.backend} backend) on {device}.")
-        say(f"Buffer: {algorithm.buffer.bytes / 1e6:,.1f} MB on {algorithm.buffer.device}.")
-        runner = cleanup.enter_context(closing(build_runner(algorithm, recipe.speed, say)))
-
-        folder = RunFolder.create(recipe, out)
-        summary: dict[str, Any] = {
-            "status": "running",
-            "steps": 0,
-            "steps_per_second": None,
-            "startup_seconds": None,
-            "wall_seconds": None,
-            "seeds": [{"seed": recipe.seed, "eval_return": None}],
-            "device": str(device),
-            "speed": runner.mode,
-            "backend": source.backend,
-            "threads": torch.get_num_threads(),
-            "versions": _versions(),
-        }
-        folder.write_summary(summary)
+        cleanup.enter_context(seeded(orders[0].recipe.seed, "training"))
+        stop = StopOnSignal()
+        loop = _set_up(orders, started, stop, cleanup)
+        status = "failed"
         try:
-            mirror = WandbMirror(recipe, folder.path, *wandb_mode)
-            cleanup.callback(lambda: mirror.finish(failed=summary["status"] != "finished"))
-            reporter = Reporter(blueprint, source, algorithm, folder, mirror, Display(total), hooks)
-            cleanup.callback(reporter.pictures.close)
-            summary["startup_seconds"] = time.perf_counter() - started
-            with StopOnSignal() as stop, reporter.display.showing():
-                _loop(runner, reporter, summary, stop, started)
-        except BaseException as error:
-            summary["status"] = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            with stop:
+                status = "finished" if loop.run() else "interrupted"
+        except KeyboardInterrupt:
+            status = "interrupted"
             raise
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise TrainingError(
+                f"Cannot write to {loop.records[0].folder.path}: {error.strerror}. Its checkpoints are "
+                "whole; make room, and use `rlexp resume`."
+            ) from None
         finally:
-            folder.write_summary(summary | {"wall_seconds": time.perf_counter() - started})
+            for record in loop.records:
+                record.summary["status"] = "failed" if not record.healthy else status
 
-    say(f"Run folder: {folder.path}")
-    if reporter.pictures.latest:
-        latest = ", ".join(path.name for _, path in reporter.pictures.latest.values())
-        say(f"Pictures: {folder.media} (latest: {latest})")
+    for record in loop.records:
+        say(f"Run folder: {record.folder.path}")
+        if latest := ", ".join(path.name for _, path in record.pictures.latest.values()):
+            say(f"Pictures: {record.folder.media} (latest: {latest})")
     if stop.requested:
-        say(f"Stopped by {stop.signal_name}, with a checkpoint at step {summary['steps']:,}.")
+        say(f"Stopped by {stop.signal_name}, with a checkpoint at step {loop.step:,}. Use `rlexp resume`.")
         number = signal.Signals[stop.signal_name]
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
-    return folder
+    return [record.folder for record in loop.records]
 
 
-def _loop(
-    runner: Runner, reporter: Reporter, summary: dict[str, Any], stop: StopOnSignal, started: float
-) -> None:
-    algorithm, recipe, display = reporter.algorithm, reporter.recipe, reporter.display
-    stride = algorithm.steps_per_iteration
-    total = algorithm.iterations * stride
+def _set_up(orders: Sequence[Order], started: float, stop: StopOnSignal, cleanup: ExitStack) -> Loop:
+    """All that can refuse the input comes before the first write, so a refusal leaves nothing behind."""
+    recipe = orders[0].recipe
+    hooks, device = (
+        [collect_hooks(order.recipe, order.hooks) for order in orders],
+        choose_device(recipe.device),
+    )
+    checkpoints = [_resumable(order.out) if isinstance(order.out, RunFolder) else None for order in orders]
+    source = find_env(recipe.env, device)
+    map_dims(source, recipe.critic, recipe.extractor.frozen)
+    blueprints = [
+        _blueprint(order.recipe, source.spaces, saved)
+        for order, saved in zip(orders, checkpoints, strict=True)
+    ]
+    teams = build_algorithms(blueprints, source, device, cleanup)
+    everyone, wandb_mode = [algorithm for team in teams for algorithm in team], choose_mode(recipe)
+    total = everyone[0].iterations * everyone[0].steps_per_iteration
+    if checkpoints[0] and checkpoints[0]["step"] > total:
+        raise InputError(f"steps={recipe.steps}: the run has done {checkpoints[0]['step']:,} already.")
 
-    def period(settings: Periodic, times: int) -> int:
-        return -(-total // times) if settings.every == "auto" else settings.every or total
-
-    log_period = period(recipe.log, LOGS_PER_RUN)
-    tasks = {
-        reporter.checkpoint: period(recipe.checkpoint, REPORTS_PER_RUN),
-        reporter.evaluate: period(recipe.eval, REPORTS_PER_RUN),
-        reporter.draw_critic: period(recipe.critic, REPORTS_PER_RUN),
+    each = f" for each of {len(everyone)} agents" if everyone[1:] else ""
+    say(f"{recipe.name}: {total:,} steps of {recipe.env.id} ({source.backend} backend) on {device}{each}.")
+    say(f"Buffer: {everyone[0].buffer.bytes * len(everyone) / 1e6:,.1f} MB on {everyone[0].buffer.device}.")
+    runner = cleanup.enter_context(closing(build_runner(everyone, recipe.speed, say)))
+    facts = {
+        "device": str(device),
+        "speed": runner.mode,
+        "backend": source.backend,
+        "threads": torch.get_num_threads(),
     }
-    clock = Clock()
 
-    def log() -> None:
-        runner.wait()
-        summary["steps_per_second"] = rate = clock.rate(reporter.steps)
-        reporter.log_training({"time/steps_per_second": rate, "time/elapsed": time.perf_counter() - started})
-
-    def perform(due: list[Callable[[], None]]) -> None:
-        with clock.paused():
-            for task in due:
-                task()
-            summary["seeds"][0]["eval_return"] = reporter.metrics.get("eval/return")
-            reporter.folder.write_summary(summary)
-
-    reporter.tell("on_start")
-    for iteration in range(algorithm.iterations):
-        runner.run(algorithm.plan(iteration))
-        reporter.iteration = iteration + 1
-        summary["steps"] = step = reporter.steps
-        interrupted = stop.requested
-        # A period is due when this iteration crossed one of its multiples.
-        due = [task for task, every in tasks.items() if step % every < stride or step == total]
-        if interrupted:
-            due = [reporter.checkpoint]
-        if logged := bool(due) or step % log_period < stride:
-            log()
-        if display.due(step):
-            runner.wait()
-            display.show(step, clock.rate(step))
-        if due:
-            perform(due)
-        reporter.tell("on_iteration_end")
-        if reporter.stopping and not interrupted:
-            if not logged:
-                log()
-            perform([task for task in tasks if task not in due])
-        if interrupted or reporter.stopping:
-            break
-        if logged and step < total:
-            reporter.pictures.poll()
-        if iteration == algorithm.warmup_iterations:  # steady state begins after the first update
-            runner.wait()
-            clock.restart(step)
-    if not interrupted:
-        reporter.pictures.finish()
-    reporter.tell("on_end")
-    summary["status"] = "interrupted" if interrupted else "finished"
+    records, studio = [], cleanup.enter_context(closing(Studio()))
+    for order, blueprint, team, own_hooks, saved in zip(
+        orders, blueprints, teams, hooks, checkpoints, strict=True
+    ):
+        resuming = isinstance(order.out, RunFolder)
+        folder = (
+            order.out
+            if isinstance(order.out, RunFolder)
+            else RunFolder.create(order.recipe, order.out, cleanup)
+        )
+        records.append(record := Record(blueprint, folder, source, team, own_hooks, studio, facts, started))
+        if resuming:
+            record.restore(saved)
+            folder.write_recipe(order.recipe)
+        record.summary["startup_seconds"] = time.perf_counter() - started
+        record.open(wandb_mode, cleanup)
+    if checkpoints[0]:
+        restore_random_state(checkpoints[0]["training"]["random"])
+    return Loop(runner, records, studio, lambda: stop.requested)
 
 
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "torchrl", "tensordict", "gymnasium")}
-    return {"rlexp": __version__, "python": platform.python_version(), **libraries}
+def _resumable(folder: RunFolder) -> Checkpoint | None:
+    if (checkpoint := newest_checkpoint(folder)) and "training" not in checkpoint:
+        raise InputError(
+            f"{folder.path} is of format 1, which holds the agent but no optimizer or buffer to resume."
+        )
+    return checkpoint
+
+
+def _blueprint(recipe: Recipe, spaces: Spaces, saved: Checkpoint | None) -> Blueprint:
+    if saved is None:
+        return Blueprint.for_new_run(recipe, spaces)
+    if (blueprint := Blueprint.from_dict(recipe, saved)).spaces != spaces:
+        raise InputError(f"The spaces of {recipe.env.id} have changed since this run trained on it.")
+    return blueprint

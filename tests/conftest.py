@@ -6,7 +6,7 @@ import torch
 
 import rlexp
 from rlexp.blueprint import Blueprint
-from rlexp.build import build_algorithm
+from rlexp.build import build_algorithms
 from rlexp.envs.finding import find_env
 from rlexp.recipe import load_recipe
 from rlexp.seeding import seeded
@@ -37,9 +37,9 @@ def build():
             recipe = load_recipe(name, overrides)
             cleanup.enter_context(seeded(recipe.seed, "training"))
             source = find_env(recipe.env)
-            return build_algorithm(
-                Blueprint.for_new_run(recipe, source.spaces), source, torch.device(device), cleanup
-            )
+            blueprint = Blueprint.for_new_run(recipe, source.spaces)
+            (team,) = build_algorithms([blueprint], source, torch.device(device), cleanup)
+            return team if recipe.seeds > 1 else team[0]
 
         yield make
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import torch
 
+import rlexp
+
 ROOT = Path(__file__).parents[1]
 QUIET = {
     "device": "cpu",
@@ -72,3 +74,11 @@ def everything(algorithm):
 
 def assert_identical(first, second):
     torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=0)
+
+
+def weights(run, seed=None):
+    return rlexp.load(run, seed=seed).model.state_dict()
+
+
+def untimed(run):
+    return [{key: value for key, value in row.items() if not key.startswith("time/")} for row in metrics(run)]

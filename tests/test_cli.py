@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import pytest
 import yaml
 
 import rlexp
-from tests.helpers import QUIET, ROOT, SMALL, as_arguments, cli, python, start_python
+from tests.helpers import QUIET, ROOT, SKETCH, SMALL, as_arguments, cli, python, start_python
 
+FORMAT_1 = ROOT / "tests/runs/format-1"
 RUN = ["run", "ppo-pendulum", *as_arguments(QUIET | SMALL["ppo"]), "--out", "a"]
 
 
@@ -26,10 +28,10 @@ def test_show_prints_the_resolved_recipe():
     assert (shown["algo"]["lr"], shown["algo"]["net"], shown["algo"]["tau"]) == (1e-5, [8, 8], 0.005)
 
 
-@pytest.mark.parametrize("command", [["--help"], ["list"], ["show", "ppo"]])
+@pytest.mark.parametrize("command", [["--help"], ["list"], ["show", "ppo"], ["compare", FORMAT_1]])
 def test_quick_commands_do_not_import_torch(command):
     imports = python("-X", "importtime", "-m", "rlexp", *command).stderr
-    assert "typer" in imports and "torch" not in imports
+    assert "typer" in imports and not re.search(r"\| +torch$", imports, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,12 @@ def test_quick_commands_do_not_import_torch(command):
         (["run", "ppo-pendulum", "algo.epoch=3"], "'algo.epochs'"),
         (["run", "ppo", "env.id=Cartpole-v1"], "'CartPole-v1'"),
         (["eval", "nowhere"], "not a run folder"),
+        (["resume", "x" * 300], "not a run folder"),
+        (["critic", "~nobody-here/a"], "not a run folder"),
+        (["export", "nowhere", "--out", "a.onnx"], "not a run folder"),
+        (["compare", "nowhere"], "no run folder"),
+        (["sweep", "nowhere.yaml"], "Cannot read nowhere.yaml"),
+        (["run", "ppo-pendulum", "device=cuda:99"], "device=auto"),
     ],
 )
 def test_wrong_input_gets_exit_2_and_one_line(arguments, message):
@@ -49,10 +57,15 @@ def test_wrong_input_gets_exit_2_and_one_line(arguments, message):
 
 
 def test_run_then_eval(tmp_path):
-    result = cli(*RUN)
+    result = cli(
+        *RUN, *as_arguments(SKETCH), "--algo.lr=0.01", "--algo.max_grad_norm=None", "--algo.net=[8, 8]"
+    )
     assert (result.returncode, result.stderr) == (0, "")
     assert "step 240 of 240" in result.stdout and "\x1b" not in result.stdout
     assert str(tmp_path / "a/media") in result.stdout.splitlines()[-1]
+
+    algo = rlexp.load("a").recipe.algo  # as a W&B sweep agent set it
+    assert (algo.lr, algo.max_grad_norm, algo.net) == (0.01, None, [8, 8])
 
     report = json.loads(cli("eval", "a", "--episodes", 3, "--video", "--json").stdout)
     assert report["returns"] == pytest.approx(rlexp.evaluate(rlexp.load("a"), 3).returns)
@@ -77,7 +90,16 @@ def test_a_signal_stops_the_run_with_a_checkpoint(number):
     with start_python("-m", "rlexp", *RUN, "steps=40_000", "checkpoint.every=0") as process:
         next(line for line in process.stdout if line.startswith("step "))
         process.send_signal(number)
-        _, errors = process.communicate(timeout=60)
+        _, errors = process.communicate(timeout=10)
     summary = json.loads(Path("a/summary.json").read_text())
     assert (process.returncode, summary["status"]) == (128 + number, "interrupted")
     assert rlexp.load("a").step == summary["steps"] < 40_000 and "Traceback" not in errors
+
+
+def test_the_doctor_finds_what_works_and_says_how_to_mend_the_rest(tmp_path):
+    unknown = {"HOME": str(tmp_path), "NETRC": str(tmp_path / "netrc"), "WANDB_MODE": None}
+    result = cli("doctor", CXX="/no/such/compiler", MUJOCO_GL="nonsense", CUDA_VISIBLE_DEVICES="", **unknown)
+    found = {line[:14].strip(): line[15:] for line in result.stdout.splitlines()}
+    assert result.returncode == 1 and found["Videos"].startswith("ok")
+    assert "install g++" in found["Compiler"] and "wandb login" in found["W&B"]
+    assert found["MuJoCo videos"].startswith("broken") and "Unset MUJOCO_GL" in found["MuJoCo videos"]

@@ -15,7 +15,7 @@ def blocks(name, language):
 
 def test_the_recipe_page_lists_exactly_the_settings():
     settings = set()
-    for algo in ("ppo", "sac"):
+    for algo in ("ppo", "sac", "td3"):
         for key, value in load_recipe(algo).model_dump().items():
             settings |= {f"{key}.{inner}" for inner in value} if isinstance(value, dict) else {key}
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page("recipes.md"), re.MULTILINE))

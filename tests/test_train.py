@@ -7,17 +7,9 @@ import pytest
 import torch
 
 import rlexp
-from tests.helpers import SMALL, assert_identical, metrics, tiny
+from tests.helpers import SKETCH, SMALL, assert_identical, metrics, tiny, untimed, weights
 
 MEAN = "perception.vectors.normalizer.mean"
-
-
-def weights(run):
-    return rlexp.load(run).model.state_dict()
-
-
-def untimed(run):
-    return [{key: value for key, value in row.items() if not key.startswith("time/")} for row in metrics(run)]
 
 
 @pytest.mark.parametrize("env", [{}, {"env.backend": "gymnasium"}, tiny("Careless")])
@@ -31,19 +23,29 @@ def test_the_recorded_recipe_repeats_the_run_and_another_seed_does_not(train, al
     assert not weights(first)[MEAN].equal(weights(other)[MEAN])
 
 
-@pytest.mark.parametrize("env", [{}, tiny("Careless")])
-@pytest.mark.parametrize("algo", ["ppo", "sac"])
+@pytest.mark.parametrize(("algo", "env"), [("ppo", {}), ("sac", tiny("Careless")), ("td3", {})])
 def test_reports_do_not_change_training(train, algo, env):
-    never = {"log.every": 0, "checkpoint.every": 0}
-    often = {"eval.every": 25, "critic.every": 25, "eval.video": True, "eval.video_seconds": 0.1}
+    never = {"algo.gamma": 0.9, "log.every": 0, "checkpoint.every": 0}
+    often = SKETCH | {
+        "critic.video": True,
+        "algo.gamma": 0.9,
+        "eval.every": 40,
+        "critic.every": 40,
+        "eval.video": True,
+        "eval.video_seconds": 0.1,
+    }
     quiet, busy = (train(f"{algo}-pendulum", SMALL[algo] | env | reports) for reports in (never, often))
     assert_identical(weights(quiet), weights(busy))
+    assert (busy.path / "media/critic.mp4").exists() and not (quiet.path / "media").exists()
 
 
 def test_reports_come_at_the_first_step_past_each_multiple_and_at_the_end(train):
-    run = train("ppo-pendulum", SMALL["ppo"] | {"steps": 500, "eval.every": 200, "critic.every": 300})
+    run = train(
+        "ppo-pendulum", SMALL["ppo"] | SKETCH | {"steps": 500, "eval.every": 200, "critic.every": 300}
+    )
     assert [row["step"] for row in metrics(run) if "eval/return" in row] == [240, 400, 560]
     assert sorted(path.name for path in run.path.glob("media/*")) == [
+        "critic.npz",
         "value-000000320.png",
         "value-000000560.png",
     ]
@@ -65,7 +67,7 @@ def test_the_callers_generators_and_threads_are_left_alone(train):
     ("env", "error", "message"),
     [
         (tiny("Faulty"), OSError, "fell over"),
-        (tiny("Constant", reward="nan"), rlexp.TrainingError, "became nan"),
+        (tiny("Constant", reward="nan"), rlexp.TrainingError, "infinite reward at step 4"),
     ],
 )
 def test_a_failed_run_says_so_and_saves_no_broken_weights(train, env, error, message):

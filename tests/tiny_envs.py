@@ -181,10 +181,31 @@ class Flash(gym.Env):
         return np.zeros((4, 4, 1), np.uint8), float(over and action == self.cue), over, False, {}
 
 
+class Poisoned(Constant):
+    """From its step number `at`, gives NaN or infinity. With `unlucky`, only if its first seed is that one."""
+
+    def __init__(self, what="reward", at=1, unlucky=None):
+        super().__init__()
+        self.what, self.at, self.unlucky, self.steps, self.first_seed = what, at, unlucky, 0, None
+
+    def reset(self, *, seed=None, options=None):
+        self.first_seed = seed if self.first_seed is None else self.first_seed
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        assert np.isfinite(action).all()
+        observation, reward, *rest = super().step(action)
+        self.steps += 1
+        if self.steps >= self.at and self.unlucky in (None, self.first_seed):
+            spoiled = {"observation": (observation * np.inf, reward), "reward": (observation, np.nan)}
+            observation, reward = spoiled.get(self.what, (observation, 1e30))
+        return observation, reward, *rest
+
+
 class Dying(Constant):
     def step(self, action):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-for env in (Cue, Flash, Dying, Constant, Counting, Uneven, Faulty, Painted, Echo, Careless):
+for env in (Cue, Flash, Poisoned, Dying, Constant, Counting, Uneven, Faulty, Painted, Echo, Careless):
     gym.register(f"{env.__name__}-v0", env)

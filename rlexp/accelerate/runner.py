@@ -1,62 +1,69 @@
-"""Runs plans in one of the three speed modes."""
+"""Runs plans in one of the three speed modes, for one agent or for several of the same shape."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, fx
+from torch import Tensor
 
 from rlexp.accelerate.capture import CudaGraphs
 from rlexp.accelerate.inductor import compile_graph, missing_compiler
 from rlexp.accelerate.plan import OnHost, Plan, Step
-from rlexp.accelerate.trace import trace
+from rlexp.accelerate.stacking import stacked
+from rlexp.accelerate.trace import Traced, trace
 from rlexp.errors import InputError
 from rlexp.seeding import random_state_kept
 
 # Replayed operations beyond which compiling saves more than the half minute it takes. Each one
 # costs about 5 microseconds on a CPU, and about 1 in a CUDA graph.
 COMPILE_PAYS_AFTER = {"cpu": 6e6, "cuda": 3e7}
+CPU_COST_PER_MEMBER = 0.2  # what each further agent adds to an operation's cost
 MINOR_SHARE = 0.02  # a graph with less of the run's operations than this is not worth a compilation
 
 
-class Runner:
-    """Prepares every step of `workload`, which really runs each once.
+class Member(NamedTuple):
+    """One agent. `scratch` is too large to copy and does not matter yet, like the rows of an empty buffer."""
 
-    `state` and the random generators are put back afterwards. `scratch` is for tensors too large to
-    copy whose content does not matter yet, such as the rows of an empty buffer.
+    workload: Mapping[Step, int]
+    state: Sequence[Tensor]
+    scratch: Sequence[Tensor]
+
+
+class Runner:
+    """Prepares every step, which really runs each. The state and the random generators are put back.
+
+    It takes the first member's plans, and runs them for all.
     """
 
-    def __init__(
-        self,
-        workload: Mapping[Step, int],
-        state: Sequence[Tensor],
-        scratch: Sequence[Tensor],
-        speed: str,
-        say: Callable[[str], None],
-    ) -> None:
-        self.mode = speed
-        self._device = state[0].device
-        self._fast: dict[Step, Step] = {}
+    def __init__(self, members: Sequence[Member], speed: str, say: Callable[[str], None]) -> None:
+        first = members[0]
+        self.mode, self._device = speed, first.state[0].device
         self._plans: dict[Plan, Plan] = {}
         self._cuda = CudaGraphs() if self._device.type == "cuda" and speed != "eager" else None
+        self._fast = {
+            steps[0]: _in_turn(steps) for steps in zip(*(member.workload for member in members), strict=True)
+        }
         if speed == "eager":
             say("Speed: eager.")
             return
-        with _restored(state):
+        with _restored([tensor for member in members for tensor in member.state]):
+            tensors = [[*member.state, *member.scratch] for member in members]
             traces = {
-                step: trace(step, [*state, *scratch]) for step in workload if not isinstance(step, OnHost)
+                step: trace(step, tensors[0]) for step in first.workload if not isinstance(step, OnHost)
             }
             with torch.no_grad():
-                self._prepare(traces, workload, say)
-                for step in self._fast.values():
-                    step()  # libraries set themselves up on a first call, which a CUDA graph cannot hold
+                traces = stacked(traces, tensors) if members[1:] else traces
+                self._prepare(traces, first.workload, len(members), say)
+                for step in traces:
+                    self._fast[
+                        step
+                    ]()  # libraries set themselves up on a first call, which a CUDA graph cannot hold
 
     def run(self, plan: Plan) -> None:
-        if self.mode == "eager":
-            steps = plan
-        elif not (steps := self._plans.get(plan, ())):
-            steps = tuple(self._fast.get(step, step) for step in plan)
+        if (steps := self._plans.get(plan)) is None:
+            steps = tuple(self._fast[step] for step in plan)
             steps = self._plans[plan] = self._cuda.capture(steps) if self._cuda else steps
         for step in steps:
             step()
@@ -72,17 +79,21 @@ class Runner:
 
     def _prepare(
         self,
-        traces: Mapping[Step, tuple[fx.GraphModule, list[Tensor]]],
+        traces: Mapping[Step, Traced],
         workload: Mapping[Step, int],
+        members: int,
         say: Callable[[str], None],
     ) -> None:
         asked, self.mode = self.mode, "traced"
-        self._fast = {step: partial(graph.forward, *arguments) for step, (graph, arguments) in traces.items()}
+        self._fast |= {
+            step: partial(graph.forward, *arguments) for step, (graph, arguments) in traces.items()
+        }
         operations = {step: len(graph.graph.nodes) * workload[step] for step, (graph, _) in traces.items()}
         total = sum(operations.values())
+        cost = total * (1 + CPU_COST_PER_MEMBER * (members - 1) * (self._device.type == "cpu"))
         if asked == "traced":
             return say("Speed: traced.")
-        if asked == "auto" and total < COMPILE_PAYS_AFTER[self._device.type]:
+        if asked == "auto" and cost < COMPILE_PAYS_AFTER[self._device.type]:
             return say("Speed: traced, because the run is too short to wait for a compiler.")
 
         if not (obstacle := missing_compiler(self._device)):
@@ -100,6 +111,16 @@ class Runner:
         if asked == "compiled":
             raise InputError(f"speed=compiled cannot work here: {obstacle}. speed=traced needs no compiler.")
         return say(f"Speed: traced, because {obstacle}.")
+
+
+def _in_turn(steps: Sequence[Step]) -> Step:
+    def run() -> None:
+        for step in steps:
+            step()
+
+    if not steps[1:]:
+        return steps[0]
+    return OnHost(run) if isinstance(steps[0], OnHost) else run
 
 
 def _gist(error: Exception) -> str:

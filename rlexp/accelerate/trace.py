@@ -9,9 +9,10 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from rlexp.accelerate.plan import Step
 
 aten = torch.ops.aten
+Traced = tuple[fx.GraphModule, list[Tensor]]
 
 
-def trace(step: Step, state: Sequence[Tensor]) -> tuple[fx.GraphModule, list[Tensor]]:
+def trace(step: Step, state: Sequence[Tensor]) -> Traced:
     """Runs `step` once. Returns its graph, and the tensors that the graph takes as arguments."""
 
     def run(*_: Tensor) -> tuple[()]:
@@ -50,11 +51,9 @@ def trace(step: Step, state: Sequence[Tensor]) -> tuple[fx.GraphModule, list[Ten
     return module, arguments
 
 
+def storage_of(tensor: Tensor) -> Hashable:
+    return tensor.untyped_storage()._cdata
+
+
 def _memory(tensor: Tensor) -> Hashable:
-    return (
-        tensor.untyped_storage()._cdata,
-        tensor.storage_offset(),
-        tensor.shape,
-        tensor.stride(),
-        tensor.dtype,
-    )
+    return storage_of(tensor), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype

@@ -15,9 +15,11 @@ from rlexp.algos.model import Model
 from rlexp.data.buffer import RingBuffer, place_buffer
 from rlexp.data.collector import Experience
 from rlexp.data.ferry import Ferry, ferry_between
+from rlexp.data.health import Health
 from rlexp.data.statistics import Averages
 from rlexp.nn.distributions import ActionDistribution
 from rlexp.nn.exploration import Explorer
+from rlexp.nn.optimizer import Adam
 from rlexp.recipe import Recipe
 
 
@@ -40,6 +42,7 @@ class Algorithm(nn.Module, ABC):
         self.model, self.experience = model, experience
         self.device, self.num_envs = experience.env.device, recipe.env.num_envs
         self.explorer = explorer.to(self.device)
+        self.health = Health([view.key for view in model.spaces.views]).to(self.device)
 
     @abstractmethod
     def plan(self, iteration: int) -> Plan:
@@ -68,7 +71,9 @@ class Algorithm(nn.Module, ABC):
         """Sets `buffer` and `ferry`. A row holds a transition, and whatever `extras` are examples of."""
         with torch.no_grad():
             row = self.condensed(self.experience.blank_step())[0].update(extras)
-        device = place_buffer(recipe.buffer.device, self.device, row.bytes(), capacity, sized_by)
+        device = place_buffer(
+            recipe.buffer.device, self.device, row.bytes(), capacity * recipe.seeds, sized_by
+        )
         self.buffer, self.ferry = RingBuffer(row.to(device), capacity), ferry_between(self.device, device)
         self._extend, self._flush = self.ferry.sending(row.expand(self.num_envs), self.buffer.extend)
 
@@ -86,6 +91,20 @@ class Algorithm(nn.Module, ABC):
 
     def notice(self, batch: TensorDict) -> None:
         """Sees each batch of transitions on its way to the buffer."""
+
+    def descend(self, optimizer: Adam, loss: Tensor) -> dict[str, Tensor]:
+        step = optimizer.descend(loss)
+        self.health.watch_loss(loss + step["grad_norm"])
+        return step
+
+    def cut_episodes(self) -> None:
+        """Ends every episode where it stands, as a time limit would, after the envs have been reset."""
+        self.experience.begin_again()
+        self.explorer.after(torch.ones(self.num_envs, 1, dtype=torch.bool, device=self.device))
+        newest = (
+            self.buffer.written - 1 - torch.arange(self.num_envs, device=self.buffer.device)
+        ) % self.buffer.capacity
+        self.buffer.rows["next", "done"][newest] = True
 
     def make_actor(self) -> ProbabilisticActor:
         head = self.model.head
@@ -113,6 +132,7 @@ class Algorithm(nn.Module, ABC):
         return self.with_features(batch)
 
     def _store(self, batch: TensorDict) -> None:
+        self.health.watch_transitions(batch)
         batch = self.condensed(batch)
         self.explorer.after(batch["next", "done"])
         self.notice(batch)

@@ -62,6 +62,7 @@ class OffPolicy(Algorithm):
     """Extractors learn from the critics' loss alone, so the actor's loss gets detached features."""
 
     model: TwinModel
+    discount: Tensor
     update_cycle: list[Plan]  # the kinds of update, which take turns
 
     def __init__(self, recipe: Recipe, model: TwinModel, experience: Experience, explorer: Explorer) -> None:
@@ -76,6 +77,7 @@ class OffPolicy(Algorithm):
         self._watches = model.observation_watches() + model.rewards.watches()
 
         self.make_buffer(recipe, min(recipe.buffer.size, self.iterations * envs), "buffer.size")
+        self.register_buffer("discount", torch.tensor(settings.gamma, device=self.buffer.device))
         self.explore, self.collect = self.collection(self._decide_at_random), self.collection(self.decide)
 
     def plan(self, iteration: int) -> Plan:
@@ -106,7 +108,7 @@ class OffPolicy(Algorithm):
 
         def sample() -> TensorDict:
             return sample_n_step(
-                self.buffer, settings.batch_size, self.num_envs, settings.n_step, settings.gamma
+                self.buffer, settings.batch_size, self.num_envs, settings.n_step, self.discount
             )
 
         return self.ferry.fetching(sample, use)

@@ -197,7 +197,7 @@ class PPO(Algorithm):
 
     def _update(self, batch: TensorDict) -> None:
         losses = self.loss(self.with_features(batch))
-        step = self.optimizer.descend(
-            losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
+        step = self.descend(
+            self.optimizer, losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
         )
         self.diagnostics.add({**losses, **step})

@@ -22,7 +22,7 @@ from rlexp.nn.optimizer import Adam
 from rlexp.recipe import Recipe, SACSettings
 
 VALUE_SAMPLES = 16
-DISCRETE_ENTROPY_SHARE = 0.3  # of a uniform policy's; the paper's 0.98 leaves no room to prefer an action
+DISCRETE_ENTROPY_SHARE = 0.7  # of a uniform policy's; the paper's 0.98 leaves no room to prefer an action
 DIAGNOSTICS = ("loss_actor", "loss_qvalue", "loss_alpha", "alpha", "entropy")
 
 
@@ -117,6 +117,8 @@ class SAC(OffPolicy):
 
     def _update(self, batch: TensorDict) -> None:
         losses = self.losses(self.prepared(batch))
-        step = self.optimizer.descend(losses["loss_actor"] + losses["loss_qvalue"] + losses["loss_alpha"])
+        step = self.descend(
+            self.optimizer, losses["loss_actor"] + losses["loss_qvalue"] + losses["loss_alpha"]
+        )
         self.follow.step()
         self.diagnostics.add(losses | step)

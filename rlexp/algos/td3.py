@@ -74,11 +74,11 @@ class TD3(OffPolicy):
 
     def _update_critics(self, batch: TensorDict) -> None:
         loss, _ = self.loss.value_loss(self.prepared(batch))
-        self.diagnostics.add({"loss_qvalue": loss, **self.optimizer.descend(loss)})
+        self.diagnostics.add({"loss_qvalue": loss, **self.descend(self.optimizer, loss)})
 
     def _update_both(self, batch: TensorDict) -> None:
         self._update_critics(batch)
         loss, _ = self.loss.actor_loss(batch.detach())
-        self.actor_optimizer.descend(loss)
+        self.descend(self.actor_optimizer, loss)
         self.follow.step()
         self.actor_diagnostics.add({"loss_actor": loss})

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # In inches. A fixed layout draws several times faster than a solved one, and stands still in a film.
-PANEL, LEFT, RIGHT, ABOVE, BELOW, LINE = (2.55, 2.25), 0.8, 0.9, 0.38, 0.55, 0.19
+PANEL, LEFT, RIGHT, ABOVE, BELOW, LINE = (2.55, 2.25), 0.8, 1.0, 0.38, 0.55, 0.19
 CHARACTERS_PER_COLUMN = 56
 STYLE = {
     "font.size": 9,

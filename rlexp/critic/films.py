@@ -58,11 +58,13 @@ def beside_an_episode(agent: Agent, arrays: Arrays) -> Film:
     episode = record_episodes(agent, 1, dims_of(agent), watch)
     length = max(views) + 1
     traces = {"value": episode.value, "return": episode.realised, "tail": episode.tail}
-    arrays = {**arrays, **{f"episode_{name}": trace[:, :length] for name, trace in traces.items()}}
-    return _beside(views, arrays, episode.points[0]), rates[0]
+    played = {f"episode_{name}": trace[:, :length] for name, trace in traces.items()}
+    return _beside(views, arrays, played, episode.points[0]), rates[0]
 
 
-def _beside(views: dict[int, np.ndarray], arrays: Arrays, points: np.ndarray) -> Iterator[np.ndarray]:
+def _beside(
+    views: dict[int, np.ndarray], arrays: Arrays, played: Arrays, points: np.ndarray
+) -> Iterator[np.ndarray]:
     marks: dict[str, Any] = {}
 
     def value_map(axes: Axes, arrays: Arrays, scales: Scales) -> None:
@@ -74,7 +76,7 @@ def _beside(views: dict[int, np.ndarray], arrays: Arrays, points: np.ndarray) ->
         )
 
     def trace(axes: Axes, arrays: Arrays, scales: Scales) -> None:
-        draw_trace(axes, arrays, scales)
+        draw_trace(axes, played, scales)
         marks["cursor"] = axes.axvline(0, color="black", linewidth=1, animated=True)
 
     with styled():
@@ -86,7 +88,7 @@ def _beside(views: dict[int, np.ndarray], arrays: Arrays, points: np.ndarray) ->
         canvas.restore_region(background)
         marks["cursor"].set_xdata([step, step])
         if "dot" in marks:
-            x, y = (*points[step], arrays["episode_value"][0, step])[:2]
+            x, y = (*points[step], played["episode_value"][0, step])[:2]
             marks["dot"].set_data([x], [y])
         for mark in marks.values():
             figure.draw_artist(mark)

@@ -10,6 +10,7 @@ from rlexp.critic.lab import read_arrays, save_episode_film, save_survey, save_t
 from rlexp.critic.survey import dims_of, episodes_of
 from rlexp.errors import InputError
 from rlexp.recipe.loading import amended
+from rlexp.runs.checkpoints import Which
 from rlexp.runs.folder import RunFolder
 from rlexp.tracking.console import warn
 
@@ -20,21 +21,21 @@ def examine(
     *,
     out: str | os.PathLike[str] | None = None,
     seed: int | None = None,
-    step: int | None = None,
+    step: Which = None,
 ) -> dict[str, Path]:
     """Writes critic.png, critic.npz and the films into `out` or the run's media/. Overrides are critic.*."""
     folder, agent = RunFolder.open(run), load(run, seed=seed, step=step)
-    recorded = agent.recipe.critic
+    recorded, place = agent.recipe.critic, folder.pictures_of(agent.seed, agent.recipe.seed)
     agent.recipe = amended(agent.recipe, overrides or {}, ["critic"])
-    dims, media = dims_of(agent), folder.media if out is None else Path(out).expanduser()
+    dims, media = dims_of(agent), place.media if out is None else Path(out).expanduser()
     try:
         media.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write to {media}: {error.strerror}.") from None
 
-    # Earlier surveys belong to this one only if they are of the same seed and over the same coordinates.
-    related = agent.recipe.critic.dims == recorded.dims and seed in (None, agent.recipe.seed)
-    earlier = {at: file for at, file in folder.surveys().items() if at <= agent.step and related}
+    # Earlier surveys belong to this one only if they are over the same coordinates.
+    related = agent.recipe.critic.dims == recorded.dims
+    earlier = {at: file for at, file in place.surveys().items() if at <= agent.step and related}
     unseen = np.empty((0, len(dims)))
     seen = read_arrays(earlier[max(earlier)]).get("seen", unseen) if earlier else unseen
     arrays, cache = media / "critic.npz", folder.critic if os.access(folder.path, os.W_OK) else media

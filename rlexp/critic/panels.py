@@ -104,7 +104,7 @@ def draw_visits(axes: Axes, arrays: Arrays, scales: Scales) -> None:
     )
     cloud = points.reshape(-1, points.shape[-1]) if on_states else arrays["seen"]
     if "y" not in arrays:
-        axes.hist(cloud[np.isfinite(cloud)], 40, (arrays["x"][0], arrays["x"][-1]), color=BLUE)
+        axes.hist(cloud[np.isfinite(cloud)], 40, range=(arrays["x"][0], arrays["x"][-1]), color=BLUE)
         axes.set(ylabel="steps", title="States visited")
         return
     axes.plot(*cloud.T, ".", color="0.6", markersize=1.5, rasterized=True)

@@ -27,6 +27,11 @@ class Experience(nn.Module):
         for name, tensor in env.reset().exclude(*env.done_keys).items():
             self.standing.register_buffer(name, tensor.clone())
 
+    def begin_again(self) -> None:
+        """After the envs have been reset from outside. The episodes that this cut short are not counted."""
+        self._view(self.standing).update_(self.env.reset().exclude(*self.env.done_keys))
+        self.episodes.abandon()
+
     def blank_step(self) -> TensorDict:
         """One env's transition of zeros, as a batch, with what every algorithm stores."""
         columns = list(self.env.spaces.columns)

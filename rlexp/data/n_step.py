@@ -6,12 +6,14 @@ from tensordict import TensorDict
 from rlexp.data.buffer import RingBuffer
 
 
-def sample_n_step(buffer: RingBuffer, count: int, envs: int, steps: int, gamma: float) -> TensorDict:
+def sample_n_step(buffer: RingBuffer, count: int, envs: int, steps: int, gamma: torch.Tensor) -> TensorDict:
     rows = buffer.sample_rows(count)
     return buffer[rows] if steps == 1 else n_step_from(buffer, rows, envs, steps, gamma)
 
 
-def n_step_from(buffer: RingBuffer, rows: torch.Tensor, envs: int, steps: int, gamma: float) -> TensorDict:
+def n_step_from(
+    buffer: RingBuffer, rows: torch.Tensor, envs: int, steps: int, gamma: torch.Tensor
+) -> TensorDict:
     """Each stops early at its episode's end or at its env's newest row. An env's rows are `envs` apart."""
     ahead = torch.arange(steps, device=rows.device)
     chain = (rows[:, None] + ahead * envs) % buffer.capacity

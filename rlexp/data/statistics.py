@@ -32,10 +32,11 @@ class EpisodeStatistics(nn.Module):
     returns: Tensor
     lengths: Tensor
     discounted: Tensor
+    gamma: Tensor
 
     def __init__(self, num_envs: int, gamma: float) -> None:
         super().__init__()
-        self.gamma = gamma
+        self.register_buffer("gamma", torch.tensor(float(gamma)))
         self.finished = Averages(["return", "length"])
         self.register_buffer("returns", torch.zeros(num_envs, 1, dtype=torch.float64))
         self.register_buffer("lengths", torch.zeros(num_envs, 1, dtype=torch.float64))
@@ -52,3 +53,7 @@ class EpisodeStatistics(nn.Module):
         self.lengths.copy_(lengths * running)
         self.discounted.copy_(discounted * running)
         return discounted
+
+    def abandon(self) -> None:
+        for running in (self.returns, self.lengths, self.discounted):
+            running.zero_()

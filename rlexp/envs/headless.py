@@ -15,7 +15,7 @@ def choose_renderers() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         return
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # under "dummy", highway-env draws only black
     for backend, library in (("egl", "EGL"), ("osmesa", "OSMesa")):
         if find_library(library):
             os.environ.setdefault("MUJOCO_GL", backend)

@@ -1,5 +1,8 @@
 """Simulators that step between two graphs, seen as one TorchRL env."""
 
+import math
+from typing import Any
+
 import numpy as np
 import torch
 from tensordict import TensorDict
@@ -19,18 +22,37 @@ class HostEnv(BatchedEnv):
         super().__init__(spaces, simulators.count, device)
         self.simulators = simulators
         self.staged = nn.Module()
-        self._transfers: list[tuple[Tensor, Tensor]] = []
-        tables = {}
         for dtype, blank in simulators.tables.items():
-            staged = written = torch.as_tensor(blank, device=device)
-            if simulators.on_host and device.type == "cuda":
-                written = staged.cpu().pin_memory()
-                self._transfers.append((staged, written))
-            self.staged.register_buffer(dtype, staged)
-            tables[dtype] = written.numpy() if simulators.on_host else written
-        simulators.use_tables(tables)
+            self.staged.register_buffer(dtype, torch.as_tensor(blank, device=device).clone())
+        self.halted = False
+        self.attach()
         self.register_buffer("decoded", self.action_spec.zero())
         self.start_afresh(seed)
+
+    def attach(self) -> None:
+        """Has the simulators write into `staged`, or into pinned copies of it. Needed whenever it moves."""
+        on_host, staged = self.simulators.on_host, dict(self.staged.named_buffers())
+        crossing = on_host and self.device.type == "cuda"
+        written = {dtype: table.cpu().pin_memory() if crossing else table for dtype, table in staged.items()}
+        self._transfers = [(staged[dtype], table) for dtype, table in written.items() if crossing]
+        self.simulators.use_tables(
+            {dtype: table.numpy() if on_host else table for dtype, table in written.items()}
+        )
+
+    def snapshot(self) -> list[dict[str, Any]] | None:
+        entries = self.simulators.snapshot()
+        if not all(entries):
+            return None
+        return [entry | {"actions": torch.from_numpy(entry["actions"].copy())} for entry in entries if entry]
+
+    def restore(self, entries: list[dict[str, Any]] | None) -> bool:
+        """Replays the episodes. Returns whether that leads to the observations that `staged` holds."""
+        if entries is None:
+            return False
+        expected = {key: column.clone() for key, column in self._sheet().current.items()}
+        self.simulators.restore([entry | {"actions": entry["actions"].numpy().copy()} for entry in entries])
+        self._stage()
+        return all(column.equal(expected[key]) for key, column in self._sheet().current.items())
 
     def start_afresh(self, *entropy: int) -> None:
         # Hashed, because seed + row would share streams with the next seed's run and with evaluation.
@@ -42,9 +64,14 @@ class HostEnv(BatchedEnv):
 
     def advance(self) -> None:
         """Steps every env with the submitted actions. Reading them is a host step's one device sync."""
-        convert = self.decoder.to_numpy if self.simulators.on_host else self.decoder.to_tensor
-        self.simulators.step(convert(self.decoded))
-        self._stage()
+        if self.halted:
+            return
+        if not self.simulators.on_host:
+            self.simulators.step(self.decoder.to_tensor(self.decoded.nan_to_num()))
+        # An env that raised at a NaN action would hide the fault that caused it, which `Health` reports.
+        elif not math.isnan((decoded := self.decoded.cpu()).numpy().sum()):
+            self.simulators.step(self.decoder.to_numpy(decoded))
+            self._stage()
 
     def _stage(self) -> None:
         for staged, written in self._transfers:

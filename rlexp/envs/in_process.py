@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlexp.envs.headless import forward_mujoco_warnings, prepare_mujoco_scene
+from rlexp.envs.journal import Entry, Journal
 from rlexp.envs.observations import View
 from rlexp.envs.simulators import Simulators
 
@@ -45,14 +46,17 @@ class InProcess(Simulators):
             self.envs = [opened.enter_context(closing(make())) for _ in range(count)]
             self._opened = opened.pop_all()
         self.frames_per_second = self.envs[0].metadata.get("render_fps")
+        self._journal = Journal(count)
 
     def reset(self, seeds: Sequence[int]) -> None:
         for row, seed in enumerate(seeds):
-            self._write(self.envs[row].reset(seed=seed)[0], self.sheet.current, row)
+            self._reset(row, seed)
 
     def step(self, actions: np.ndarray, rows: Sequence[int] | None = None) -> None:
         reached, current, rewards, terminations, dones = self.sheet
         ended = []
+        if rows is None:
+            self._journal.note(actions)
         for row, action in zip(range(self.count) if rows is None else rows, actions, strict=True):
             observation, rewards[row], terminated, truncated, _ = self.envs[row].step(action)
             self._write(observation, reached, row)
@@ -62,13 +66,24 @@ class InProcess(Simulators):
         for name, column in reached.items():
             current[name][:] = column
         for row in ended:
-            self._write(self.envs[row].reset()[0], current, row)
+            self._reset(row, None)
+
+    def snapshot(self) -> list[Entry]:
+        return self._journal.entries()
+
+    def restore(self, entries: list[dict[str, Any]]) -> None:
+        for row, observation in enumerate(self._journal.replay(self.envs, entries)):
+            self._write(observation, self.sheet.current, row)
 
     def render(self) -> np.ndarray:
         return np.array(self.envs[0].render(), dtype=np.uint8)
 
     def close(self) -> None:
         self._opened.close()
+
+    def _reset(self, row: int, seed: int | None) -> None:
+        self._journal.begin(row, self.envs[row], seed)
+        self._write(self.envs[row].reset(seed=seed)[0], self.sheet.current, row)
 
     def _write(self, observation: Any, columns: Mapping[str, np.ndarray], row: int) -> None:
         for view in self.views:

@@ -11,7 +11,7 @@ from rlexp.envs.observations import View
 from rlexp.envs.simulators import Simulators
 from rlexp.envs.source import EnvSource
 from rlexp.envs.spaces import Spaces
-from rlexp.errors import InputError, did_you_mean
+from rlexp.errors import InputError, did_you_mean, require_extra
 from rlexp.recipe import EnvSettings
 
 SET_BY_RLEXP = {"num_envs", "batch_size", "seed", "env_seed"}
@@ -23,17 +23,15 @@ class PoolSource(EnvSource):
     def __init__(self, settings: EnvSettings) -> None:
         super().__init__(settings)
         self._refuse_gymnasium_settings()
-        try:
-            import envpool
-        except ImportError:
-            raise InputError("env.backend=envpool needs an extra: pip install 'rlexp[envpool]'.") from None
+        require_extra("envpool", "env.backend=envpool", "envpool")
+        import envpool
+
         if settings.id not in (known := envpool.list_all_envs()):
             raise InputError(f"EnvPool has no env {settings.id!r}. {did_you_mean(str(settings.id), known)}")
         valid = set(envpool.make_spec(settings.id).config._fields) - SET_BY_RLEXP
         for key in (key for key in settings.kwargs if key not in valid):
             raise InputError(f"{settings.id} takes no env.kwargs.{key}. {did_you_mean(key, valid)}")
-        with closing(_make(settings, [0], render=False)) as pool, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*precision lowered")
+        with closing(_make(settings, [0], render=False)) as pool:
             self.spaces = Spaces.of(pool.observation_space, pool.action_space, settings)
             self.time_limit = pool.config["max_episode_steps"]
             self.renders = "rgb_array" in pool.metadata["render_modes"]
@@ -47,9 +45,13 @@ def _make(settings: EnvSettings, seeds: Sequence[int], render: bool) -> Any:
 
     options = {"render_mode": "rgb_array"} if render else {}
     seeds = [seed % 2**31 for seed in seeds]
-    return envpool.make(
-        settings.id, "gymnasium", num_envs=len(seeds), seed=seeds, **settings.kwargs | options
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*precision lowered")  # of EnvPool's own spaces
+        pool = envpool.make(
+            settings.id, "gymnasium", num_envs=len(seeds), seed=seeds, **settings.kwargs | options
+        )
+        pool.observation_space, pool.action_space  # noqa: B018 (made on first use)
+    return pool
 
 
 class Pool(Simulators):

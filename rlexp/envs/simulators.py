@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlexp.envs.journal import Entry
 from rlexp.envs.observations import View
 
 Tables = Mapping[str, Any]  # by dtype, a row per env: one table means one transfer a step
@@ -67,6 +68,14 @@ class Simulators(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def snapshot(self) -> list[Entry]:
+        """What `restore` needs for each env, or None where there is no way back."""
+        return [None] * self.count
+
+    def restore(self, entries: list[dict[str, Any]]) -> None:
+        """Fills `current`."""
+        raise NotImplementedError
 
     def render(self) -> np.ndarray:
         """The first env, as uint8 [height, width, 3]."""

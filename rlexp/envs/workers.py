@@ -12,6 +12,7 @@ import numpy as np
 
 from rlexp.child import Child
 from rlexp.envs.in_process import InProcess
+from rlexp.envs.journal import Entry
 from rlexp.envs.observations import View
 from rlexp.envs.simulators import Simulators, Tables
 
@@ -34,12 +35,18 @@ class Workers(Simulators):
         assert rows is None, "evaluation stays in one process"
         self._call("step", actions)
 
+    def snapshot(self) -> list[Entry]:
+        return [entry for share in self._call("snapshot") for entry in share]
+
+    def restore(self, entries: list[dict[str, Any]]) -> None:
+        self._call("restore", entries)
+
     def close(self) -> None:
         self._opened.close()
 
-    def _call(self, method: str, by_row: Any) -> list[Any]:
+    def _call(self, method: str, *by_row: Any) -> list[Any]:
         for child, rows in self._children:
-            child.send((method, by_row[rows]))
+            child.send((method, [argument[rows] for argument in by_row]))
         answers = []
         for child, rows in self._children:
             answer, tables = child.receive()
@@ -59,5 +66,5 @@ class _Share:
         self.close = self._simulators.close
 
     def __call__(self, request: tuple[str, Any]) -> tuple[Any, Tables]:
-        method, argument = request
-        return getattr(self._simulators, method)(argument), self._simulators.tables
+        method, arguments = request
+        return getattr(self._simulators, method)(*arguments), self._simulators.tables

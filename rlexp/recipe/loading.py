@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from rlexp.errors import InputError, did_you_mean
 from rlexp.recipe.messages import explain
 from rlexp.recipe.schema import ALGORITHMS, Recipe, calls, group_model
-from rlexp.recipe.syntax import from_yaml
+from rlexp.recipe.syntax import MAX_DEPTH, from_yaml
 
 Tree = dict[str, Any]
 MAX_FILE_BYTES = 100_000
 _GROUPS = [name for name in Recipe.model_fields if group_model(name, "ppo")]
 
 
+@cache
 def shipped_recipes() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # A wheel carries experiments/ inside the package; a checkout has it beside the package.
@@ -32,7 +33,10 @@ def parse_overrides(arguments: Iterable[str]) -> Tree:
         key, equals, value = argument.partition("=")
         if not (key and equals):
             raise InputError(f"{argument!r} is not an override. Write key=value, as in algo.lr=3e-4.")
-        overrides[key] = from_yaml(value, argument)
+        # A W&B sweep agent writes --key=value, with Python's None.
+        overrides[key.removeprefix("--")] = (
+            None if key.startswith("--") and value == "None" else from_yaml(value, argument)
+        )
     return overrides
 
 
@@ -63,7 +67,7 @@ def _dotted(tree: Mapping[str, Any]) -> Iterator[str]:
 def resolve(tree: Tree) -> Recipe:
     """Fills in the algorithm's defaults, and checks the result."""
     algorithm = _algorithm_name(tree)
-    base = _merge(_read(shipped_recipes()[algorithm]), tree)
+    base = _merge(_defaults(algorithm), tree)
     tree = _merge(base, {"algo": {"name": algorithm}})
     try:
         return Recipe.model_validate(tree)
@@ -76,18 +80,33 @@ def _locate(name: str, folder: Path) -> Path:
     if name.lower() in shipped:
         return shipped[name.lower()]
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 (Path's own raises on an overlong name)
         return path.resolve()
-    if (path / "recipe.yaml").is_file():
+    if os.path.isfile(path / "recipe.yaml"):  # noqa: PTH113
         raise InputError(f"{name} is a run folder. To repeat that run, give {Path(name, 'recipe.yaml')}.")
-    nearby = [str(Path(name).parent / other.name) for other in path.parent.glob("*.y*ml")]
+    beside = path.parent.glob("*.y*ml") if os.path.isdir(path.parent) else ()  # noqa: PTH112
+    nearby = [str(Path(name).parent / other.name) for other in beside]
     raise InputError(f"There is no recipe or file {name!r}. {did_you_mean(name, [*shipped, *nearby])}")
 
 
-def _read(path: Path) -> Tree:
-    if path.stat().st_size > MAX_FILE_BYTES:
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes, the limit for a recipe.")
-    tree = from_yaml(path.read_bytes(), str(path))
+    return from_yaml(text, str(path))
+
+
+@cache
+def _defaults(algorithm: str) -> Tree:
+    return _read(shipped_recipes()[algorithm])
+
+
+def _read(path: Path) -> Tree:
+    tree = read_yaml(path)
     if not isinstance(tree, dict):
         raise InputError(f"{path} should hold `key: value` lines, such as `extends: ppo`.")
     # A heading whose lines are all commented out says nothing.
@@ -108,6 +127,8 @@ def _read_chain(path: Path) -> dict[Path, Tree]:
 def _nest(flat: Mapping[str, Any]) -> Tree:
     tree: Tree = {}
     for key, value in flat.items():
+        if str(key).count(".") >= MAX_DEPTH:
+            raise InputError(f"The key {str(key)[:60]}... is nested beyond the limit of {MAX_DEPTH} levels.")
         head, _, rest = str(key).partition(".")
         tree = _merge(tree, {head: _nest({rest: value}) if rest else value})
     return tree

@@ -34,7 +34,7 @@ def explain(error: ValidationError, algorithm: str) -> str:
         return f"{key}={first['input']!r}: {key} is a group of settings: {', '.join(inner)}."
     if first["type"] == "list_type":
         reason = "should be a list in square brackets"
-    return f"{key}={first['input']!r}: {reason}."
+    return f"{key}={first['input']!r:.200}: {reason}."
 
 
 def _keys(algorithm: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What a recipe may say. Fields with no default here take theirs from the algorithm's base recipe."""
 
 import re
+from math import ceil
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,10 +17,18 @@ from pydantic import (
 
 from rlexp.recipe.syntax import to_yaml
 
+MAX_UPDATES_AT_ONCE = 2**20
+
 
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
+    return value
+
+
+def _fits_float32(value: float) -> float:
+    if abs(value) > 1e30 or 0 < abs(value) < 1e-30:
+        raise ValueError("should have a size from 1e-30 to 1e30")
     return value
 
 
@@ -28,12 +37,15 @@ def _lowercase(value: Any) -> Any:
 
 
 AnyCase = BeforeValidator(_lowercase)
-Real = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Real = Annotated[
+    float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False), AfterValidator(_fits_float32)
+]
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Share = Annotated[Real, Field(ge=0, le=1)]
 Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
 Count = Annotated[Whole, Field(ge=1)]
+Size = Annotated[Count, Field(le=2**20)]
 Auto = Annotated[Literal["auto"], AnyCase]
 
 
@@ -72,14 +84,14 @@ class Settings(BaseModel):
 
 class EnvSettings(Settings):
     id: str | None = None
-    num_envs: Count
+    num_envs: Size
     backend: Annotated[Literal["auto", "tensor", "gymnasium", "envpool", "torchrl"], AnyCase] = "auto"
     kwargs: dict[str, JsonValue] = {}
     wrappers: list[Call] = []
     frame_stack: Annotated[Count, Field(le=64)] = 1
     observe: list[str] | None = None
     critic_observe: list[str] = []
-    workers: Whole = 0
+    workers: Annotated[Whole, Field(le=1024)] = 0
     action_limit: Positive | None = None
     import_from: list[str] = []
 
@@ -114,7 +126,7 @@ class AlgoSettings(Settings):
     gamma: Share
     lr: Positive
     lr_schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase]
-    net: list[Count]
+    net: Annotated[list[Annotated[Count, Field(le=16_384)]], Field(max_length=32)]
     activation: Annotated[Literal["tanh", "relu"], AnyCase]
     layer_norm: bool
     normalize_observations: bool
@@ -134,7 +146,7 @@ class StochasticSettings(AlgoSettings):
 
 
 class OffPolicySettings(AlgoSettings):
-    batch_size: Count
+    batch_size: Size
     updates_per_step: Positive
     warmup: Whole
     tau: Annotated[Real, Field(gt=0, le=1)]
@@ -143,9 +155,9 @@ class OffPolicySettings(AlgoSettings):
 
 class PPOSettings(StochasticSettings):
     name: Literal["ppo"]
-    rollout: Count
-    epochs: Count
-    minibatches: Count
+    rollout: Size
+    epochs: Size
+    minibatches: Size
     gae_lambda: Share
     clip: Annotated[Real, Field(gt=0, lt=1)]
     entropy_weight: NonNegative
@@ -171,6 +183,19 @@ class TD3Settings(OffPolicySettings):
 ALGORITHMS: dict[str, type[AlgoSettings]] = {"ppo": PPOSettings, "sac": SACSettings, "td3": TD3Settings}
 
 
+# Numbers that the graphs read from tensors, so that agents that differ in them can train as one program.
+BATCHABLE = (
+    "lr",
+    "gamma",
+    "gae_lambda",
+    "clip",
+    "entropy_weight",
+    "value_weight",
+    "initial_std",
+    "initial_temperature",
+)
+
+
 class ExtractorSettings(Settings):
     make: Importable | None = None
     kwargs: dict[str, JsonValue] = {}
@@ -188,7 +213,7 @@ class Periodic(Settings):
 
 
 class EvalSettings(Periodic):
-    episodes: Whole = 20
+    episodes: Annotated[Whole, Field(le=2**20)] = 20
     seed: Whole = 0
     video: bool = True
     video_seconds: Positive = 15
@@ -196,7 +221,7 @@ class EvalSettings(Periodic):
 
 class CriticSettings(Periodic):
     resolution: Annotated[Whole, Field(ge=2, le=1024)] | Auto = "auto"
-    episodes: Whole | Auto = "auto"
+    episodes: Annotated[Whole, Field(le=1024)] | Auto = "auto"
     rollouts: Annotated[Count, Field(le=1024)] | Auto = "auto"
     video: bool = True
     dims: tuple[Whole, Whole] | None = None
@@ -211,6 +236,7 @@ class WandbSettings(Settings):
     mode: Annotated[Literal["auto", "online", "offline", "disabled"], AnyCase] = "auto"
     project: Annotated[str, Field(max_length=128)] = "rlexp"
     entity: str | None = None
+    media_seeds: Whole = 1
 
     @field_validator("project")
     @classmethod
@@ -229,10 +255,10 @@ class Recipe(Settings):
     hooks: list[Call] = []
     steps: Count
     seed: Whole = 0
-    seeds: Count = 1
+    seeds: Annotated[Count, Field(le=1024)] = 1
     device: Annotated[str, AnyCase] = "auto"
     speed: Annotated[Literal["auto", "eager", "traced", "compiled"], AnyCase] = "auto"
-    threads: Count | Auto = "auto"
+    threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
     buffer: BufferSettings = BufferSettings()
     log: Periodic = Periodic()
     eval: EvalSettings = EvalSettings()
@@ -243,8 +269,6 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         envs = self.env.num_envs
-        if self.seeds != 1:
-            raise ValueError(f"seeds={self.seeds}: a run trains one seed; start one run per seed=N")
         if isinstance(self.algo, PPOSettings) and self.algo.minibatches > envs * self.algo.rollout:
             raise ValueError(
                 f"algo.minibatches={self.algo.minibatches} is more than the {envs * self.algo.rollout} "
@@ -252,6 +276,14 @@ class Recipe(Settings):
             )
         if isinstance(self.algo, OffPolicySettings) and self.buffer.size < envs:
             raise ValueError(f"buffer.size={self.buffer.size} cannot hold one step of env.num_envs={envs}")
+        if isinstance(self.algo, PPOSettings):
+            updates, product = self.algo.epochs * self.algo.minibatches, "algo.epochs x algo.minibatches"
+        else:
+            updates, product = ceil(self.algo.updates_per_step * envs), "algo.updates_per_step x env.num_envs"
+        if updates > MAX_UPDATES_AT_ONCE:
+            raise ValueError(
+                f"{product} is {updates:,} updates in a row, and the limit is {MAX_UPDATES_AT_ONCE:,}"
+            )
         if self.env.workers > envs:
             raise ValueError(f"env.workers={self.env.workers} is more than env.num_envs={envs}")
         extractor = self.extractor

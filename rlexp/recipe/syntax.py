@@ -7,6 +7,7 @@ import yaml
 
 from rlexp.errors import InputError
 
+MAX_DEPTH, MAX_VALUES = 20, 20_000
 _TAG = "tag:yaml.org,2002:"
 _NUMBERS = {
     "int": r"[-+]?\d[\d_]*$",
@@ -28,6 +29,34 @@ for _kind, _form in _NUMBERS.items():
 
 
 class _Loader(yaml.SafeLoader, _Resolver):
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._measures: dict[int, tuple[int, int]] = {}  # each finished node's values and depth
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Counts an alias as all that it stands for, since a few lines of them can stand for billions."""
+        mark, alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
+        self._depth += 1
+        node = super().compose_node(parent, index) if self._depth <= MAX_DEPTH else None
+        self._depth -= 1
+        if node and not alias:
+            pairs = (
+                node.value
+                if isinstance(node, yaml.MappingNode)
+                else [node.value] * isinstance(node, yaml.SequenceNode)
+            )
+            inner = [self._measures[id(child)] for pair in pairs for child in pair]
+            self._measures[id(node)] = (
+                1 + sum(size for size, _ in inner),
+                1 + max((depth for _, depth in inner), default=0),
+            )
+        values, depth = self._measures.get(id(node), (0, MAX_DEPTH + 1))  # unfinished: it holds itself
+        if values > MAX_VALUES or depth > MAX_DEPTH:
+            problem = f"the limits are {MAX_VALUES:,} values and {MAX_DEPTH} levels of nesting"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -54,6 +83,12 @@ def from_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source}{line}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except (
+        ValueError,
+        KeyError,
+        AttributeError,
+    ) as error:  # a value that does not fit its `!!tag`, or is too long
+        raise InputError(f"{source[:200]} holds a value that cannot be read: {str(error)[:200]}") from None
 
 
 def to_yaml(data: Any) -> str:

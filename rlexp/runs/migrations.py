@@ -23,4 +23,5 @@ def _from_format_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
         }
         for seed, weights in checkpoint["models"].items()
     }
-    return checkpoint | {"spaces": spaces, "donor": None, "models": models}
+    steps = dict.fromkeys(models, checkpoint["step"])
+    return checkpoint | {"spaces": spaces, "donor": None, "models": models, "steps": steps, "failures": {}}

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 class Clock:
     """Steps per second since the last `restart`, leaving out the time spent `paused`."""
 
-    def __init__(self) -> None:
-        self.restart(0)
+    def __init__(self, step: int) -> None:
+        self.restart(step)
 
     def restart(self, step: int) -> None:
         self._first_step, self._since = step, time.perf_counter()

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -14,7 +14,7 @@ REFRESH_SECONDS = 0.25
 
 
 def say(message: str) -> None:
-    print(message, flush=True)
+    print(f"{message}\n", end="", flush=True)  # one write, because W&B's thread also speaks
 
 
 def warn(message: str) -> None:
@@ -22,10 +22,9 @@ def warn(message: str) -> None:
 
 
 class Display:
-    def __init__(self, total_steps: int) -> None:
+    def __init__(self, total_steps: int, step: int) -> None:
         self._total = total_steps
-        self._return: float | None = None
-        self._lines = 0
+        self._lines = step * PLAIN_LINES // total_steps
         self._refreshed = 0.0
         self._bar: Progress | None = None
 
@@ -44,21 +43,15 @@ class Display:
             self._bar.add_task("", total=self._total)
             yield
 
-    def note(self, step: int, metrics: Mapping[str, float]) -> None:
-        self._return = metrics.get("train/return", self._return)
-        if "eval/return" in metrics:
-            mean, spread = metrics["eval/return"], metrics["eval/return_std"]
-            say(f"step {step:,}: evaluation return {mean:,.1f} (standard deviation {spread:,.1f})")
-
     def due(self, step: int) -> bool:
         if self._bar is None:
             return step * PLAIN_LINES // self._total > self._lines
         return step == self._total or time.monotonic() - self._refreshed > REFRESH_SECONDS
 
-    def show(self, step: int, steps_per_second: float) -> None:
-        latest = "-" if self._return is None else f"{self._return:,.1f}"
+    def show(self, step: int, steps_per_second: float, mean_return: float | None, agents: int) -> None:
+        latest = "-" if mean_return is None else f"{mean_return:,.1f}"
         left = timedelta(seconds=round((self._total - step) / steps_per_second))
-        status = f"return {latest}, {steps_per_second:,.0f} steps/s, {left} left"
+        status = f"return {latest}, {steps_per_second * agents:,.0f} steps/s, {left} left"
         if self._bar is None:
             self._lines = step * PLAIN_LINES // self._total
             say(f"step {step:,} of {self._total:,}: {status}")

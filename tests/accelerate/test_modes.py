@@ -46,7 +46,7 @@ ON_GPU = [case for case in CASES if case != "sac-envpool"]
 
 def trained(build, case, speed, device="cpu"):
     algorithm = build(*CASES[case], device=device)
-    runner = build_runner(algorithm, speed, print)
+    runner = build_runner([algorithm], speed, print)
     assert runner.mode == speed
     for iteration in range(algorithm.iterations):
         runner.run(algorithm.plan(iteration))
@@ -80,7 +80,7 @@ def test_a_host_buffer_is_pinned_and_costs_the_gpu_nothing(build, case, speed):
         algorithm = build(
             recipe, overrides | {"buffer.device": "cpu", "buffer.size": size, "steps": size}, "cuda"
         )
-        runner = build_runner(algorithm, speed, print)
+        runner = build_runner([algorithm], speed, print)
         for iteration in range(20):
             runner.run(algorithm.plan(iteration))
         peaks.append(torch.cuda.max_memory_allocated() - before)
@@ -154,7 +154,7 @@ def test_cuda_graphs_end_at_host_steps_and_at_their_size_limit():
 
 
 def test_auto_does_not_make_a_short_run_wait(build):
-    assert build_runner(build(*CASES["ppo"]), "auto", print).mode == "traced"
+    assert build_runner([build(*CASES["ppo"])], "auto", print).mode == "traced"
 
 
 def test_a_broken_compiler_is_an_error_only_when_asked_for(build, monkeypatch, capsys):
@@ -162,10 +162,10 @@ def test_a_broken_compiler_is_an_error_only_when_asked_for(build, monkeypatch, c
         raise OSError("g++ failed\nfatal error: Python.h: No such file")
 
     monkeypatch.setattr(runner_module, "compile_graph", broken)
-    assert build_runner(build("ppo-pendulum", {"steps": 1e8}), "auto", print).mode == "traced"
+    assert build_runner([build("ppo-pendulum", {"steps": 1e8})], "auto", print).mode == "traced"
     assert "Python.h" in capsys.readouterr().out
     with pytest.raises(InputError, match=r"Python\.h"):
-        build_runner(build(*CASES["ppo"]), "compiled", print)
+        build_runner([build(*CASES["ppo"])], "compiled", print)
 
 
 def test_with_no_compiler_traced_works_and_compiled_says_why():

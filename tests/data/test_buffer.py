@@ -37,7 +37,7 @@ def test_n_step_targets_stop_at_a_terminal_and_at_the_newest_row(capacity):
     buffer = RingBuffer(step(0)[0], capacity)
     for time in range(-3, 7):
         buffer.extend(step(time))
-    batch = n_step_from(buffer, torch.arange(6, 20) % capacity, envs=2, steps=3, gamma=0.5)
+    batch = n_step_from(buffer, torch.arange(6, 20) % capacity, envs=2, steps=3, gamma=torch.tensor(0.5))
     outcome = batch["next"]
     targets = outcome["reward"] + 0.5 ** batch["steps_to_next_obs"] * 100 * ~outcome["terminated"]
     assert targets[0::2, 0].tolist() == [14.25, 14.25, 1.75, 1.5, 1, 26.5, 51]

@@ -82,4 +82,4 @@ def test_a_wrong_observation_is_refused(build, change, message):
     algorithm = build("ppo", SMALL["ppo"] | tiny("Cue", observations="mixed"))
     observation = {key: part for key, part in (Cue("mixed").show(0) | change).items() if part is not None}
     with pytest.raises(rlexp.InputError, match=message):
-        rlexp.Agent(None, algorithm.model, 0).act(observation)
+        rlexp.Agent(None, algorithm.model, 0, 0).act(observation)

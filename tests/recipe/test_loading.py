@@ -116,3 +116,33 @@ def test_a_time_limit_may_be_written_as_a_power_of_ten():
 def test_any_value_survives_being_written_and_read(value):
     read = from_yaml(to_yaml({"key": value}), "test")["key"]
     assert read == value and type(read) is type(value)
+
+
+LAUGHS = "a0: &a0 [x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(15))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LAUGHS, "limits are 20,000 values"),
+        ("env: &self {kwargs: *self}", "20 levels"),
+        ("env: " + "[" * 40_000, "20 levels"),
+        ("a." * 400 + "b: 1", "limit of 20 levels"),
+        ("seed: !!int many", "cannot be read"),
+        ("seed: " + "9" * 5000, "cannot be read"),
+        ("name: !!python/object/apply:os.getcwd []", "constructor"),
+        ("algo: {net: [1e9]}", "16384"),
+        ("algo: {lr: 1e39}", "1e30"),
+        ("algo: {epochs: 1e6}", "updates in a row"),
+    ],
+    ids=range(10),
+)
+def test_input_past_a_limit_is_refused(text, message):
+    Path("mine.yaml").write_text(f"extends: ppo\n{text}")
+    with pytest.raises(InputError, match=message):
+        load_recipe("mine.yaml")
+
+
+def test_anchors_within_the_limits_work():
+    Path("mine.yaml").write_text("extends: ppo\neval: &often {every: 7}\ncritic: {<<: *often, video: no}")
+    assert load_recipe("mine.yaml").critic.every == 7

@@ -42,7 +42,7 @@ def test_a_rendering_failure_is_one_warning_that_names_the_cause(train, capsys):
     run = train("ppo", SMALL["ppo"] | tiny("Painted", broken=True) | {"eval.video": True, "eval.every": 80})
     assert run.summary["status"] == "finished"
     assert capsys.readouterr().err.count("no GL context") == 1
-    assert [path.suffix for path in (run.path / "media").iterdir()] == [".png"]
+    assert not list(run.path.glob("media/*"))
 
 
 @pytest.fixture

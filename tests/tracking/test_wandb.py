@@ -3,14 +3,15 @@ import json
 import shlex
 import socket
 from collections import defaultdict
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 import pytest
 import yaml
 
-from tests.helpers import QUIET, SMALL, as_arguments, cli, metrics, python
+from tests.helpers import QUIET, SKETCH, SMALL, as_arguments, cli, metrics, python
 
 pytest.importorskip("wandb")
 av, image = pytest.importorskip("av"), pytest.importorskip("matplotlib.image")
@@ -37,7 +38,8 @@ def run(overrides, variables):
 
 def test_with_no_credentials_an_offline_run_holds_scalars_maps_and_videos(stranger):
     result = run(
-        {"eval.video": True, "eval.video_seconds": 1, "eval.every": 160, "critic.every": 160}, stranger
+        SKETCH | {"eval.video": True, "eval.video_seconds": 1, "eval.every": 160, "critic.every": 160},
+        stranger,
     )
     assert result.returncode == 0, result.stderr
     (line,) = (line for line in (result.stdout + result.stderr).splitlines() if "wandb" in line.lower())
@@ -59,6 +61,8 @@ def test_with_no_credentials_an_offline_run_holds_scalars_maps_and_videos(strang
     assert [{"seed": 0, **row} for row in scalars] == metrics("my run")
 
     media = [(row["step"], Path(folder, "files", media_path(row))) for row in rows if media_path(row)]
+    media.sort(key=lambda each: (each[0], each[1].suffix))
+    assert "critic.npz" in json.dumps(records["files"]) and Path(folder, "files/critic.npz").exists()
     assert [(step, path.suffix) for step, path in media] == [
         (s, x) for s in (160, 240) for x in (".mp4", ".png")
     ]
@@ -67,33 +71,79 @@ def test_with_no_credentials_an_offline_run_holds_scalars_maps_and_videos(strang
     assert image.imread(media[-1][1]).std() > 0.1
 
 
-def test_with_credentials_the_run_goes_to_the_server(stranger):
-    received = []
+@contextmanager
+def serving(mood):
+    """A W&B server that starts runs, and then takes their rows, fails or hangs. Gives its requests too."""
+    received, over = [], Event()
 
     class Server(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             zipped = self.headers["Content-Encoding"] == "gzip"
             received.append((self.path, gzip.decompress(body) if zipped else body))
+            if mood == "hangs" and self.path.endswith("file_stream"):
+                return over.wait()
             bucket = {"id": "1", "name": "abc", "project": {"name": "rlexp", "entity": {"name": "team"}}}
-            reply = {"data": {"upsertBucket": {"bucket": bucket}, "createRunFiles": {"files": []}}}
-            self.send_response(200)
+            found = {
+                "upsertBucket": {"bucket": bucket},
+                "createRunFiles": {"files": []},
+                "model": {"bucket": None},
+            }
+            self.send_response(500 if mood == "fails" and self.path.endswith("file_stream") else 200)
             self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
+            return self.wfile.write(json.dumps({"data": found}).encode())
+
+        def log_message(self, *_): ...
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        result = run({}, stranger | {"WANDB_API_KEY": KEY, "WANDB_BASE_URL": url})
+        variables = {"WANDB_API_KEY": KEY, "WANDB_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+        if mood != "refuses":
+            yield variables, received
+        over.set()
         server.shutdown()
-    assert result.returncode == 0, result.stderr
-    assert f"W&B: {url}/team/rlexp/runs/" in result.stdout
-    assert any(path.endswith("file_stream") and b"eval/return" in body for path, body in received)
+    if mood == "refuses":
+        yield variables, received
+
+
+def test_each_seed_is_a_run_on_the_server_and_a_resume_continues_it(stranger):
+    with serving("works") as (variables, received):
+        result = run({"seeds": 2}, stranger | variables)
+        assert result.returncode == 0, result.stderr
+        assert f"W&B: {variables['WANDB_BASE_URL']}/team/rlexp/runs/" in result.stdout
+        assert any(path.endswith("file_stream") and b"eval/return" in body for path, body in received)
+        first = len(received)
+        assert cli("resume", "my run", "steps=320", **stranger | variables).returncode == 0
+
+    def started(requests):
+        sent = [json.loads(body)["variables"] for _, body in requests if b"mutation UpsertBucket" in body]
+        return {
+            (each["name"], each["displayName"], each["groupName"]) for each in sent if each.get("groupName")
+        }
+
+    ids = json.loads(Path("my run/summary.json").read_text())["wandb_ids"]
+    expected = {(ids[seed], f"ppo-pendulum-seed{seed}", "ppo-pendulum") for seed in (0, 1)}
+    assert expected <= started(received[:first]) and expected <= started(received[first:])
+    assert any(b"RunResumeStatus" in body for _, body in received[first:])
+
+
+@pytest.mark.parametrize("mood", ["refuses", "fails", "hangs"])
+def test_an_outage_neither_stops_training_nor_leaks_the_key(stranger, mood):
+    impatient = "import rlexp.tracking.wandb as w, rlexp.cli; w.CONNECT_SECONDS = w.UPLOAD_SECONDS = 3; rlexp.cli.main()"
+    arguments = as_arguments(QUIET | SMALL["ppo"] | {"wandb.mode": "auto"})
+    with serving(mood) as (variables, _):
+        result = python(
+            "-c", impatient, "run", "ppo-pendulum", *arguments, "--out", "a", **stranger | variables
+        )
+    assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
+    assert metrics("a")[-1]["step"] == 240 and "wandb sync" in result.stdout + result.stderr
+    assert not [path for path in Path("a").rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
 def test_a_server_that_never_answers_leaves_the_run_offline_and_the_key_unwritten(stranger):
     result = run({}, stranger | {"WANDB_API_KEY": KEY})
     assert result.returncode == 0, result.stderr
+    assert result.stdout.index("step 240: evaluation") < result.stdout.index("W&B is offline")
     assert "W&B is offline" in result.stdout and KEY not in result.stdout + result.stderr
     assert not [
         path for path in Path("my run").rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()

@@ -1,0 +1,1 @@
+"""Compares runs over their seeds. Nothing here imports torch."""
