@@ -46,8 +46,9 @@ class Agent:
     def act(self, observation: Any, deterministic: bool = True) -> np.ndarray:
         """The action for one observation, or an array of actions for a batch."""
         columns, batch_shape = self._packed(observation, self.spaces.views[:1])
-        policy = self.model.policy(columns)
-        actions = self.env_actions(policy.deterministic_sample if deterministic else policy.sample())
+        actions = self.env_actions(
+            self.model.mode(columns) if deterministic else self.model.policy(columns).sample()
+        )
         return actions.reshape(batch_shape + self.spaces.actions.shape)[()]
 
     @torch.inference_mode()

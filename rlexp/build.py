@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import torch
 
+from rlexp.accelerate.allocator import freed_memory_kept
 from rlexp.accelerate.runner import Member, Runner
 from rlexp.algos import LEARNERS, Algorithm
 from rlexp.blueprint import Blueprint
@@ -61,6 +62,7 @@ def build_algorithms(
     )
     useful = sum(map(len, teams)) * algorithm.update_batch * per_sample // MULTIPLIES_PER_THREAD
     torch.set_num_threads(min(max(useful, 1), threads) if recipe.threads == "auto" else recipe.threads)
+    cleanup.enter_context(freed_memory_kept())
     return teams
 
 

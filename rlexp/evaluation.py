@@ -107,7 +107,7 @@ def play(
 
     `choose` gives the model's actions for packed observations; by default the deterministic ones.
     """
-    choose = choose or (lambda observation: agent.model.policy(observation).deterministic_sample)
+    choose = choose or agent.model.mode
     for first in range(0, len(seeds), envs.count):
         envs.reset(chosen := seeds[first : first + envs.count])
         rows = np.arange(len(chosen))

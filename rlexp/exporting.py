@@ -37,8 +37,8 @@ class _Policy(nn.Module):
             pieces[column].append(rows if part.kind == "image" else rows.float())
         nothing = rows[:, :0].float()
         columns = {column: torch.cat(parts, 1) if parts else nothing for column, parts in pieces.items()}
-        policy = self.head.policy(self.perception(self.perception.condense(columns)))
-        return self.decoder.to_tensor(self.decoder(policy.deterministic_sample))
+        action = self.head.mode(self.perception(self.perception.condense(columns)))
+        return self.decoder.to_tensor(self.decoder(action))
 
 
 def export(

@@ -49,7 +49,6 @@ class Record:
             **timing,
             **facts,
             "versions": _versions(),
-            "wandb_ids": ids,
         }
         seeds = range(self.recipe.seed, self.recipe.seed + len(algorithms))
         self.mirror = WandbMirror(self.recipe, folder.path, dict(zip(seeds, ids, strict=True)))
@@ -134,17 +133,17 @@ class Record:
             for lane in self.lanes
         ]
         self.summary |= {"steps": self.lanes[0].steps, "seeds": seeds, "wall_seconds": self.elapsed}
-        self.folder.write_summary(self.summary)
+        self.folder.write_summary(self.summary | {"wandb_ids": list(self.mirror.ids.values())})
 
     def _write_row(self, seed: int, step: int, metrics: Mapping[str, float]) -> None:
         self.folder.append_metrics({"seed": seed, "step": step, **metrics})
         self.mirror.log(seed, step, metrics)
 
     def _close(self) -> None:
-        with suppress(OSError):  # a full disk has been reported already, and the old summary is whole
-            self.write_summary()
         finished = self.summary["status"] == "finished"
         failed = {lane.seed for lane in self.lanes if lane.failure or not finished}
+        with suppress(OSError):  # a full disk has been reported already, and the old summary is whole
+            self.write_summary()
         self.mirror.finish(failed, hurry=self.summary["status"] == "interrupted")
 
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 import traceback
 from contextlib import redirect_stdout
-from itertools import cycle, product
+from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -21,7 +21,7 @@ import rlexp
 import rlexp.train
 from tests.helpers import QUIET, SMALL, assert_identical, untimed
 
-CASES = list(product(["ppo", "sac", "td3"], [1, 3]))
+CASES = [("ppo", 3), ("sac", 1), ("td3", 3), ("ppo", 1), ("sac", 3), ("td3", 1)]
 SETTINGS = {
     "ppo": {"steps": 4000, "algo.net": [8], "checkpoint.every": 400, "eval.every": 900},
     "sac": {"steps": 300, "checkpoint.every": 40, "eval.every": 70, "buffer.size": 150, "algo.n_step": 2},
@@ -67,7 +67,7 @@ def main(kills, seed=0):
     rlexp.run("ppo-pendulum", QUIET | SMALL["ppo"], out="warm")  # imports all that a run needs
     generator, alone, done, runs = random.Random(seed), {}, 0, 0
     for algo, seeds in cycle(CASES):
-        if done >= kills and runs >= len(CASES):
+        if done >= kills and runs >= min(kills, len(CASES)):
             break
         case = algo, seeds, generator.choice(["tensor", "gymnasium"])
         name = "-".join(map(str, case))

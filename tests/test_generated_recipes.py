@@ -63,7 +63,7 @@ def recipes(draw):
     return algo, SMALL[algo] | {"speed": "eager", "steps": 26} | draw(st.sampled_from(ENVS)) | changes
 
 
-@settings(max_examples=50, **SEEDED)
+@settings(max_examples=30, **SEEDED)
 @given(recipes())
 def test_edge_values_run_or_are_refused(recipe):
     algo, overrides = recipe

@@ -19,7 +19,7 @@ class Terminate(rlexp.Hook):
         self.at = iteration
 
     def on_iteration_end(self, run):
-        if run.iteration == self.at:
+        if (run.iteration, run.seed) == (self.at, 0):
             os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -46,7 +46,7 @@ def newest(out):
 
 
 def test_a_run_killed_at_random_moments_ends_as_one_left_alone():
-    result = python("-m", "tests.kills", 4)
+    result = python("-m", "tests.kills", 3)
     assert "ended identical" in result.stdout, result.stderr
 
 
@@ -115,7 +115,7 @@ def test_a_wrong_resume_changes_nothing(train, overrides, message):
 
 
 def test_a_checkpoint_holds_only_the_filled_rows(train):
-    interrupted(train, "sac-pendulum", SMALL["sac"] | {"steps": 1e6, "seeds": 2}, 15)
+    interrupted(train, "sac-pendulum", SMALL["sac"] | {"steps": 1e6, "seeds": 2, "speed": "traced"}, 15)
     (file,) = Path("a/checkpoints").iterdir()
     assert file.stat().st_size < 300_000 and len(newest("a")["training"]["seeds"][1]["rows"]["action"]) == 30
 

@@ -182,7 +182,7 @@ class Flash(gym.Env):
 
 
 class Poisoned(Constant):
-    """From its step number `at`, gives NaN or infinity. With `unlucky`, only if its first seed is that one."""
+    """From step `at`, gives NaN or infinity. With `unlucky`, only if that is its first seed."""
 
     def __init__(self, what="reward", at=1, unlucky=None):
         super().__init__()

@@ -63,6 +63,9 @@ class Model(nn.Module, ABC):
     def policy(self, observation: Columns) -> ActionDistribution:
         return self.head.policy(self.actor_features(observation))
 
+    def mode(self, observation: Columns) -> Tensor:
+        return self.head.mode(self.actor_features(observation))
+
     def value(self, observation: Columns) -> Tensor:
         """[n]: the discounted return that the critic expects from `behave`, its bonuses included."""
         return self._value(*self.features(self.condense(observation))) * self.rewards.scale

@@ -33,7 +33,7 @@ class TD3Model(TwinModel):
         return policy.deterministic_sample, torch.zeros(())
 
     def _value(self, features: Tensor, critic_features: Tensor) -> Tensor:
-        return self._q_values(critic_features, self.head.policy(features).deterministic_sample).amin(0)
+        return self._q_values(critic_features, self.head.mode(features)).amin(0)
 
 
 class _Actor(nn.Module):
@@ -44,7 +44,7 @@ class _Actor(nn.Module):
         self.head = head
 
     def forward(self, features: Tensor, critic_features: Tensor) -> Tensor:
-        return self.head.policy(features).deterministic_sample
+        return self.head.mode(features)
 
 
 class TD3(OffPolicy):

@@ -22,7 +22,7 @@ CHARACTERS_PER_COLUMN = 56
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9.5,
-    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.limits": (-3, 4),
     "axes.formatter.useoffset": False,
     "axes.titley": 1.05,  # clear of a tick label's power of ten
     "text.parse_math": False,

@@ -115,7 +115,7 @@ def _slice_maps(agent: Agent, dims: tuple[int, ...], seen: np.ndarray) -> Arrays
 def _critic_maps(agent: Agent, grid: Grid, columns: dict[str, Tensor]) -> Arrays:
     def views(rows: Tensor) -> Tensor:
         some = {key: column[rows] for key, column in columns.items()}
-        actions = agent.model.policy(some).deterministic_sample
+        actions = agent.model.mode(some)
         found = [_first_dimension(agent, actions)]
         if isinstance(model := agent.model, TwinModel):
             found += [
@@ -174,7 +174,7 @@ def _greedy(model: TwinModel, columns: dict[str, Tensor], actions: Tensor) -> Te
 
 
 def _q_curves(agent: Agent, model: TwinModel, probes: dict[str, Tensor]) -> Arrays:
-    actions = model.policy(probes).deterministic_sample
+    actions = model.mode(probes)
     options = _varied(actions, _levels(model, CURVE_ACTIONS))
     return {
         "q_actions": _first_dimension(agent, options[:, 0]).numpy(),

@@ -37,6 +37,10 @@ class PolicyHead(nn.Module):
     def policy(self, features: Tensor) -> ActionDistribution:
         return self.distribution(*self(features))
 
+    def mode(self, features: Tensor) -> Tensor:
+        """The deterministic action."""
+        return self.policy(features).deterministic_sample
+
 
 class CategoricalHead(PolicyHead):
     """The net gives every dimension as many logits as the largest has choices."""
@@ -134,6 +138,10 @@ class LatticeHead(PolicyHead):
     def distribution(self, *args: Tensor, **kwargs: Tensor) -> ActionDistribution:
         base = (CorrelatedGaussian if self.alpha else Gaussian)(*args, **kwargs)
         return Squashed(base) if self.squashed else base
+
+    def mode(self, features: Tensor) -> Tensor:
+        """Without the covariance, which is costly and which ONNX cannot factor."""
+        return self.net(features).tanh() if self.squashed else self.net(features)
 
     def act_with(self, features: Tensor, noise: Tensor) -> Tensor:
         """The actions under standard normal matrices `noise`, one of the shape of `log_std` per env."""

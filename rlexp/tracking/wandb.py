@@ -68,8 +68,8 @@ def configured_mode() -> tuple[Mode, str]:
 class WandbMirror:
     """Each seed is a W&B run. One whose id W&B knows already is continued."""
 
-    def __init__(self, recipe: Recipe, folder: Path, ids: Mapping[int, str]) -> None:
-        self._recipe, self._folder, self._ids = recipe, folder, ids
+    def __init__(self, recipe: Recipe, folder: Path, ids: dict[int, str]) -> None:
+        self._recipe, self._folder, self.ids = recipe, folder, ids
         self._runs: dict[int, Run] = {}
         self._work: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._thread: Thread | None = None
@@ -113,7 +113,7 @@ class WandbMirror:
         if self._thread:
             self._later(end_all)
             self._work.put(None)
-            patience = CONNECT_SECONDS + UPLOAD_SECONDS + SECONDS_PER_SEED * len(self._ids)
+            patience = CONNECT_SECONDS + UPLOAD_SECONDS + SECONDS_PER_SEED * len(self.ids)
             self._thread.join(HURRIED_SECONDS if hurry else patience)
             if self._thread.is_alive():
                 warn("W&B has not taken everything yet. The run folder holds the whole record.")
@@ -137,12 +137,13 @@ class WandbMirror:
     def _start_runs(self, mode: Mode, reason: str) -> None:
         import wandb
 
-        for seed in self._ids:
+        for seed in list(self.ids):
             if mode == "online":
                 try:
                     self._runs[seed] = self._start(seed, mode)
                 except wandb.errors.Error as error:
                     mode, reason = "offline", _first_sentence(error)
+                    self.ids[seed] = token_hex(6)  # W&B holds on to the id of a run that failed to start
             if mode == "offline":
                 self._runs[seed] = self._start(seed, mode)
         if mode == "online":
@@ -170,7 +171,7 @@ class WandbMirror:
         )
         quiet = seed != recipe.seed  # the machine is the same for every seed
         run = wandb.init(
-            id=self._ids[seed],
+            id=self.ids[seed],
             resume="allow" if mode == "online" else None,
             project=project,
             entity=recipe.wandb.entity,

@@ -49,7 +49,7 @@ def test_runs_group_by_what_can_change_learning():
         {
             "first": "algo.lr=0.2",
             "second": "algo.lr=0.1",
-            "probability_of_improvement": 21 / 25,
+            "probability_of_improvement": pytest.approx(21 / 25),
             "verdict": "too few seeds to tell",
         }
     ]

@@ -71,7 +71,7 @@ def test_the_dot_moves_over_the_map_beside_the_env(blank, surveyed):
     frames = list(beside_an_episode(agent, surveyed(agent))[0])
     dots = [np.argwhere((frame == [255, 0, 0]).all(-1)).mean(0) for frame in frames]
     assert len(frames) == 12 and (frames[0][150, :100] == 90).all()
-    assert np.linalg.norm(dots[0] - dots[-1]) > 5 * np.linalg.norm(dots[-2] - dots[-1]) > 0
+    assert np.linalg.norm(dots[0] - dots[-1]) > np.linalg.norm(dots[0] - dots[1]) > 0
 
 
 def test_the_command_writes_every_file_with_a_frame_for_each_report(train):

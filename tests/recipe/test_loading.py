@@ -69,7 +69,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(typed):
         ("eval.every=-1", "eval.every=-1"),
         ("env=CartPole-v1", "env.id"),
         ("speed=fast", "'traced'"),
-        ("seeds=3", "one seed"),
+        ("seeds=3000", "1024"),
         ("env.id=./mine.py:Mine-v0", "not its path"),
         ("env.kwargs.max_episode_steps=long", "whole number"),
         ("wandb.project=team/name", "wandb.entity"),

@@ -129,7 +129,8 @@ def test_each_seed_is_a_run_on_the_server_and_a_resume_continues_it(stranger):
 
 @pytest.mark.parametrize("mood", ["refuses", "fails", "hangs"])
 def test_an_outage_neither_stops_training_nor_leaks_the_key(stranger, mood):
-    impatient = "import rlexp.tracking.wandb as w, rlexp.cli; w.CONNECT_SECONDS = w.UPLOAD_SECONDS = 3; rlexp.cli.main()"
+    impatient = "import rlexp.tracking.wandb as w, rlexp.cli as c\n"
+    impatient += "w.CONNECT_SECONDS = w.UPLOAD_SECONDS = 3; c.main()"
     arguments = as_arguments(QUIET | SMALL["ppo"] | {"wandb.mode": "auto"})
     with serving(mood) as (variables, _):
         result = python(
