@@ -3,6 +3,6 @@ extends: ppo
 env:
   id: Pendulum-v1
 algo:
-  gamma: 0.97
-  lr: 2e-3
-steps: 200_000
+  gamma: 0.98
+  lr: 1e-3
+steps: 400_000

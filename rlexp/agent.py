@@ -21,7 +21,7 @@ from rlexp.recipe import Recipe
 from rlexp.runs.checkpoints import Which
 from rlexp.seeding import random_state_kept
 
-VALUE_BATCH = 1024  # bounds the memory that a large map takes
+VALUE_BATCH = 256  # bounds the memory of a large map, and keeps its activations in the cache
 
 
 class Agent:

@@ -4,4 +4,4 @@ overrides:
   steps: 100_000
 grid:
   algo.lr: [1e-3, 3e-3]
-  algo.gamma: [0.9, 0.97]
+  algo.gamma: [0.9, 0.98]

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from rlexp.envs.finding import find_env
-from rlexp.envs.headless import prepare_mujoco_scene
 from rlexp.recipe import EnvSettings
 from rlexp.tracking.video import write_mp4
 from tests.helpers import QUIET, SMALL, as_arguments, cli, tiny
@@ -54,8 +53,7 @@ def mujoco_gl():
 @pytest.mark.parametrize(("kwargs", "in_view"), [({}, True), ({"camera_id": -1}, False)])
 def test_the_camera_follows_a_runner_unless_one_was_chosen(kwargs, in_view, mujoco_gl):
     source = find_env(EnvSettings(id="HalfCheetah-v5", num_envs=1, kwargs=kwargs))
-    with source.make(render_mode="rgb_array") as env:
-        prepare_mujoco_scene(env)
+    with source.make(render=True) as env:
         env.reset(seed=0)
         env.render()
         env.unwrapped.data.qpos[0] = 20
