@@ -44,7 +44,7 @@ if __name__ == "__main__":
             full = wall_seconds(arguments, f"{folder}/full")
             first, cached = map_seconds(f"{folder}/full")
         print(
-            f"{' '.join(arguments)}: {blind:.0f} s without pictures, {full:.0f} s with ({full / blind - 1:+.1%}). "
+            f"{' '.join(arguments)}: {blind:.0f} s blind, {full:.0f} s in full ({full / blind - 1:+.1%}). "
             f"128 x 128 arrays: {first:.1f} s, then {cached:.1f} s.",
             flush=True,
         )

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from contextlib import redirect_stdout
 from io import TextIOWrapper
 from pathlib import Path
@@ -205,7 +206,8 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as ending:
-        if ending.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+        # All is saved by now, and W&B's exit handler would wait for a server that is not answering.
+        if ending.code and any(thread.name == "W&B" for thread in threading.enumerate()):
             sys.stdout.flush()
-            os._exit(ending.code)  # all is saved, and W&B's exit handler would wait for an absent server
+            os._exit(int(ending.code))
         raise

@@ -16,6 +16,9 @@ from tests.helpers import QUIET
 for variable in [name for name in os.environ if name.startswith("WANDB_")]:
     del os.environ[variable]
 os.environ |= {"WANDB_ERROR_REPORTING": "false", "WANDB_MODE": "offline"}
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that share a core spin against each other
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 def pytest_runtest_setup(item):

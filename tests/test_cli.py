@@ -93,7 +93,7 @@ def test_a_signal_stops_the_run_with_a_checkpoint(number):
         _, errors = process.communicate(timeout=10)
     summary = json.loads(Path("a/summary.json").read_text())
     assert (process.returncode, summary["status"]) == (128 + number, "interrupted")
-    assert rlexp.load("a").step == summary["steps"] < 40_000 and "Traceback" not in errors
+    assert rlexp.load("a").step == summary["steps"] < 40_000 and not errors.strip()
 
 
 def test_the_doctor_finds_what_works_and_says_how_to_mend_the_rest(tmp_path):

@@ -64,6 +64,7 @@ def _one_call(entry: Any) -> Any:
     return entry
 
 
+Kwargs = Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)]
 Importable = Annotated[str, AfterValidator(_importable)]
 Call = Annotated[str | dict[str, dict[str, JsonValue] | None], BeforeValidator(_one_call)]
 
@@ -86,7 +87,7 @@ class EnvSettings(Settings):
     id: str | None = None
     num_envs: Size
     backend: Annotated[Literal["auto", "tensor", "gymnasium", "envpool", "torchrl"], AnyCase] = "auto"
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: Kwargs = {}
     wrappers: list[Call] = []
     frame_stack: Annotated[Count, Field(le=64)] = 1
     observe: list[str] | None = None
@@ -198,7 +199,7 @@ BATCHABLE = (
 
 class ExtractorSettings(Settings):
     make: Importable | None = None
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: Kwargs = {}
     run: str | None = None
     frozen: bool = False
 
