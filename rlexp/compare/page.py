@@ -15,8 +15,8 @@ HEAD = """<!doctype html>
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1200px; margin: 2em auto; padding: 0 1em }
 h2 { font-size: 1.1em; margin-top: 1.8em; overflow-wrap: anywhere }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .3em 1.2em .3em 0; border-bottom: 1px solid #ddd;
-         overflow-wrap: anywhere }
+th, td { text-align: left; padding: .3em 1.2em .3em 0; border-bottom: 1px solid #ddd; white-space: nowrap }
+.long { white-space: normal; overflow-wrap: anywhere }
 img { max-width: 100% }
 .note { background: #fff6dd; padding: .5em .8em; border-radius: 4px }
 </style></head><body><h1>Comparison</h1>
@@ -25,7 +25,8 @@ img { max-width: 100% }
 
 def page(report: Report, pictures: Sequence[tuple[str, bytes]]) -> str:
     def row(cells: Iterable[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+        kinds = [(" class=long" * (len(cell) > 30), escape(cell)) for cell in cells]
+        return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in kinds)}</tr>"
 
     shown = [
         f"<h2>{title}</h2><table>{row(headings, 'th')}{''.join(row(cells, 'td') for cells in rows)}</table>"

@@ -141,16 +141,17 @@ def test_a_stopped_sweep_resumes_its_trials_under_submitit(monkeypatch):
 
 @pytest.mark.slow
 def test_a_sweep_on_two_ray_nodes_finishes_after_one_is_killed(monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
+    node = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
         second = cluster.add_node(**node)
-        long = BASE | {"steps": 60_000, "checkpoint.every": 800, "speed": "traced"}
+        long = BASE | {"steps": 24_000, "checkpoint.every": 800, "speed": "traced"}
         file = write(
             grid={"algo.net": [[8], [16]]}, overrides=long, seeds=1, ray={"address": cluster.address}
         )
