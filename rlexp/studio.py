@@ -13,7 +13,7 @@ import torch
 from rlexp.child import Child, Handler
 
 BACKLOG = 16  # beyond this many waiting jobs training waits too, so that memory stays bounded
-NICENESS = 10
+NICENESS = 15
 Outcome = dict[str, Path] | str  # the files made, or what went wrong
 
 
@@ -40,6 +40,8 @@ class Studio:
 
     def finish(self, cancelled: Callable[[], bool]) -> None:
         """Does all that is left. Training is over, so this process joins in."""
+        if self._child and torch.get_num_threads() > 1:
+            torch.set_num_threads(torch.get_num_threads() - 1)  # one that shares its core stalls the rest
         while (self._waiting or self._current) and not cancelled():
             job = self._waiting.popleft() if self._waiting else None
             if self._current or (self._child and self._waiting):

@@ -92,8 +92,10 @@ def _beside(
             marks["dot"].set_data([x], [y])
         for mark in marks.values():
             figure.draw_artist(mark)
-        panels = np.asarray(canvas.buffer_rgba())[..., :3]
-        spare = len(panels) - len(view)
-        yield np.hstack(
-            [np.pad(view, [(spare // 2, spare - spare // 2), (0, 0), (0, 0)], constant_values=255), panels]
+        panels = np.asarray(canvas.buffer_rgba())
+        top, frame = (
+            (len(panels) - len(view)) // 2,
+            np.full((len(panels), view.shape[1] + panels.shape[1], 4), 255, np.uint8),
         )
+        frame[top : top + len(view), : view.shape[1], :3], frame[:, view.shape[1] :] = view, panels
+        yield frame

@@ -30,14 +30,14 @@ def optimal_values(dynamics: Dynamics, states: Tensor, cache: Path) -> Tensor | 
         return [torch.stack(part) for part in zip(*steps, strict=True)]
 
     reached, rewards, terminated = first = outcomes()
-    if not all(map(torch.equal, first, outcomes())):
-        return None  # one sample of a random step would let the best action exploit its luck
     places, discounts = grid.places(reached.flatten(0, 1)).view_as(reached), gamma * ~terminated
 
     # The name is a hash of the problem itself, so a changed env can never be served a stale answer.
     problem = b"".join(part.numpy().tobytes() for part in (places, rewards, discounts))
     file = cache / f"optimal-{hashlib.sha256(problem).hexdigest()[:16]}.npy"
     if not file.exists():
+        if not all(map(torch.equal, first, outcomes())):
+            return None  # one sample of a random step would let the best action exploit its luck
         with replacing(file) as partial:
             np.save(partial, _solve(grid, places, rewards, discounts).numpy())
     values, escapes = grid.interpolate(torch.from_numpy(np.load(file)), grid.places(states))

@@ -13,7 +13,7 @@ from rlexp.critic.grid import Grid, outside
 TAIL = 0.01  # a return is complete once the discount has fallen this far
 MAX_HORIZON = 5000
 NETWORK_BATCH = 4096  # rows whose activations stay in the cache
-TABLE_RESOLUTION = 385
+TABLE_RESOLUTION = 257
 
 
 class Returns(NamedTuple):

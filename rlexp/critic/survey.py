@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlexp.accelerate.allocator import freed_memory_kept
 from rlexp.agent import Agent
 from rlexp.algos.off_policy import TwinModel
 from rlexp.critic.dynamics import Dynamics, dynamics_of
@@ -29,7 +30,7 @@ def dims_of(agent: Agent) -> tuple[int, ...]:
 
 
 def episodes_of(agent: Agent) -> Episodes:
-    usual = 16 if agent.env_source.axes else 4
+    usual = 8 if agent.env_source.axes else 4
     return record_episodes(agent, auto(agent.recipe.critic.episodes, usual) or usual, dims_of(agent))
 
 
@@ -54,7 +55,7 @@ def survey(agent: Agent, episodes: Episodes, seen: np.ndarray, cache: Path) -> A
         arrays["mean_disagreement"] = arrays.pop("disagreement")
     probes, steps = episodes.probes, PROBE_STEPS[: len(episodes.probes["observation"])]
     labels, points = [f"step {step}" for step in steps], episodes.points[0, list(steps)]
-    with seeded(recipe.eval.seed, "critic"):
+    with seeded(recipe.eval.seed, "critic"), freed_memory_kept():
         if agent.env_source.axes:
             with dynamics_of(agent) as dynamics:
                 arrays |= _state_maps(dynamics, dims, cache)
@@ -72,10 +73,10 @@ def survey(agent: Agent, episodes: Episodes, seen: np.ndarray, cache: Path) -> A
 def _state_maps(dynamics: Dynamics, dims: tuple[int, ...], cache: Path) -> Arrays:
     agent, settings = dynamics.agent, dynamics.agent.recipe.critic
     grid = Grid(
-        [dynamics.axes[dim] for dim in dims], auto(settings.resolution, 64 if dynamics.batched else 24)
+        [dynamics.axes[dim] for dim in dims], auto(settings.resolution, 62 if dynamics.batched else 24)
     )
     states = grid.within(torch.tensor([min(max(0, axis.low), axis.high) for axis in dynamics.axes]), dims)
-    rollouts = auto(settings.rollouts, 4 if dynamics.batched and agent.recipe.algo.name != "td3" else 1)
+    rollouts = auto(settings.rollouts, 2 if dynamics.batched and agent.recipe.algo.name != "td3" else 1)
     returns = monte_carlo(dynamics, states, rollouts)
 
     arrays = _critic_maps(agent, grid, dynamics.observe(states))

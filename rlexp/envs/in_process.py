@@ -76,7 +76,7 @@ class InProcess(Simulators):
             self._write(observation, self.sheet.current, row)
 
     def render(self) -> np.ndarray:
-        return np.array(self.envs[0].render(), dtype=np.uint8)
+        return np.array(self.envs[0].render(), dtype=np.uint8, order="C")
 
     def close(self) -> None:
         self._opened.close()

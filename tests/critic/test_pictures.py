@@ -69,8 +69,8 @@ def test_the_film_keeps_one_colour_scale(blank, surveyed):
 def test_the_dot_moves_over_the_map_beside_the_env(blank, surveyed):
     agent = steer(blank("ppo"))
     frames = list(beside_an_episode(agent, surveyed(agent))[0])
-    dots = [np.argwhere((frame == [255, 0, 0]).all(-1)).mean(0) for frame in frames]
-    assert len(frames) == 12 and (frames[0][150, :100] == 90).all()
+    dots = [np.argwhere((frame == [255, 0, 0, 255]).all(-1)).mean(0) for frame in frames]
+    assert len(frames) == 12 and (frames[0][150, :100, :3] == 90).all()
     assert np.linalg.norm(dots[0] - dots[-1]) > np.linalg.norm(dots[0] - dots[1]) > 0
 
 
