@@ -39,7 +39,7 @@ class Child:
                 [sys.executable, "-c", _SERVE, str(theirs.fileno()), *map(str, sys.path)],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the parent, which ends its iteration first
+                process_group=0,  # Ctrl-C is for the parent, which ends its iteration first
             )
         self.send(recipe)
 

@@ -15,7 +15,7 @@ from rlexp.critic.grid import map_dims
 from rlexp.envs.host import HostEnv
 from rlexp.envs.source import EnvSource
 from rlexp.errors import InputError
-from rlexp.evaluation import evaluate, filming
+from rlexp.evaluation import Evaluation, evaluate, filming
 from rlexp.hooks import Hook, listeners
 from rlexp.pictures import Pictures
 from rlexp.recipe import Recipe
@@ -96,8 +96,8 @@ class Lane:
         if self._slice_dims:
             self._sample_data(SEEN_PER_LOG)
 
-    def evaluate(self) -> Agent | None:
-        """Returns the agent that it scored."""
+    def evaluate(self) -> tuple[Agent, Evaluation] | None:
+        """Records the scores, unless there are none or they are not finite."""
         if not self.recipe.eval.episodes:
             return None
         agent = self.snapshot()
@@ -106,10 +106,12 @@ class Lane:
             self.failure = f"The env gave a NaN or infinite reward in the evaluation at step {self.steps:,}."
             return None
         self.record({f"eval/{name}": value for name, value in evaluation.metrics().items()})
+        return agent, evaluation
+
+    def present(self, agent: Agent, evaluation: Evaluation) -> None:
         self.tell("on_evaluation", evaluation)
         if self.pictured and self.recipe.eval.video and self.source.renders:
             self._film(agent)
-        return agent
 
     def examine_critic(self, recording: bool = True) -> None:
         if self.recipe.critic.episodes == 0:

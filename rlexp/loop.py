@@ -1,6 +1,6 @@
 """The one training loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, pstdev
 
 from rlexp.accelerate.runner import Runner
@@ -61,7 +61,7 @@ class Loop:
 
     def _end_iteration(self, iteration: int) -> bool:
         """Returns whether to go on."""
-        for lane in self.lanes:
+        for lane in self.healthy:
             lane.iteration = iteration
         # A period is due when this iteration crossed one of its multiples.
         due = {
@@ -107,24 +107,35 @@ class Loop:
 
     def _report(self) -> None:
         """Does what the lanes owe. After a signal, the rest waits in the checkpoint for a resume."""
-        scored = []
+        scored = [lane for lane in self.healthy if "evaluate" in lane.owed and lane.recipe.eval.episodes]
         with self.clock.paused():
             try:
                 for record in self.records:
                     for lane in record.healthy:
                         while lane.owed and not (self.signalled() or lane.failure):
-                            if lane.owed[0] == "critic":
-                                lane.examine_critic()
-                            elif agent := lane.evaluate():
-                                record.note_evaluation(lane, agent.model.state_dict())
-                                scored.append(lane.metrics)
-                            del lane.owed[0]
-                        self._announce_failure(lane)
+                            self._do_next_task(record, lane)
                     record.save_best()
                     record.write_summary()
             except Exception:  # the training so far is sound, whatever broke in an evaluation or a hook
                 self._save()
                 raise
+        if not self.signalled():
+            self._say_scores([lane.metrics for lane in scored if not lane.failure])
+
+    def _do_next_task(self, record: Record, lane: Lane) -> None:
+        """A task is struck off as soon as its row is written, so that a resume never writes it twice."""
+        if lane.owed[0] == "critic":
+            lane.examine_critic()
+            del lane.owed[0]
+            return
+        scored = lane.evaluate()
+        del lane.owed[0]
+        self._announce_failure(lane)
+        if scored:
+            record.note_evaluation(lane, scored[0].model.state_dict())
+            lane.present(*scored)
+
+    def _say_scores(self, scored: Sequence[Mapping[str, float]]) -> None:
         if returns := [metrics["eval/return"] for metrics in scored]:
             spread = (
                 f"{pstdev(returns):,.1f} over {len(returns)} seeds"

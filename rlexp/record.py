@@ -132,7 +132,11 @@ class Record:
             else {"seed": lane.seed, "eval_return": lane.metrics.get("eval/return")}
             for lane in self.lanes
         ]
-        self.summary |= {"steps": self.lanes[0].steps, "seeds": seeds, "wall_seconds": self.elapsed}
+        self.summary |= {
+            "steps": max(lane.steps for lane in self.lanes),
+            "seeds": seeds,
+            "wall_seconds": self.elapsed,
+        }
         self.folder.write_summary(self.summary | {"wandb_ids": list(self.mirror.ids.values())})
 
     def _write_row(self, seed: int, step: int, metrics: Mapping[str, float]) -> None:

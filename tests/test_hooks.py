@@ -1,7 +1,6 @@
 import gc
 import weakref
 
-import av
 import numpy as np
 import pytest
 import torch
@@ -69,6 +68,8 @@ def test_a_hook_stops_the_run_with_one_last_evaluation_and_checkpoint(train, eve
 
 
 def test_a_hook_edits_the_frames_of_the_video(train):
+    av = pytest.importorskip("av")
+
     class Whiten(rlexp.Hook):
         def on_frames(self, run, frames):
             frames[0] = 255

@@ -167,6 +167,16 @@ def test_an_evaluation_that_breaks_loses_no_training_and_is_made_up_for(train, m
     assert untimed(rlexp.resume("a")) == untimed(whole)
 
 
+def test_a_hook_that_raises_does_not_make_a_resume_repeat_a_row(train):
+    class Broken(rlexp.Hook):
+        def on_evaluation(self, run, evaluation):
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        train("ppo-pendulum", SMALL["ppo"] | {"eval.every": 80}, out="a", hooks=[Broken()])
+    assert [row["step"] for row in metrics(rlexp.resume("a")) if "eval/return" in row] == [80, 160, 240]
+
+
 def test_the_best_policy_is_kept_through_rotation(train):
     run = train(
         "ppo-cartpole", SMALL["ppo"] | {"steps": 800, "eval.every": 80, "checkpoint.keep": 1, "algo.lr": 0.3}

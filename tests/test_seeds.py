@@ -134,3 +134,15 @@ def test_runs_that_differ_in_numbers_train_together_as_they_would_apart(algo, sh
     _, together = train_together([Order(first, tmp_path / "a"), Order(second, tmp_path / "b")], 0)
     (apart,) = train_together([Order(second, tmp_path / "c")], 0)
     torch.testing.assert_close(weights(together.path), weights(apart.path), rtol=1e-3, atol=1e-3)
+
+
+def test_batched_seeds_reach_the_returns_of_separate_runs(train):
+    settings = (
+        COMMON
+        | QUICK["ppo"]
+        | {"env.id": "tests.tensor_envs:Point", "algo.gamma": 0, "steps": 4000, "eval.episodes": 20}
+    )
+    together = [each["eval_return"] for each in train("ppo", settings | {"seeds": 4}).summary["seeds"]]
+    apart = [train("ppo", settings | {"seed": seed}).summary["seeds"][0]["eval_return"] for seed in range(4)]
+    assert np.mean(together) == pytest.approx(np.mean(apart), abs=0.1)  # untrained, it is -2
+    assert min(together) > -0.3 and len(set(together)) == 4

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rlexp.errors import InputError, TrainingError
 from rlexp.recipe import Recipe
 from rlexp.recipe.schema import BATCHABLE
-from rlexp.runs.folder import RunFolder, by_step
+from rlexp.runs.folder import RunFolder
 
 
 class Trial(NamedTuple):
@@ -24,7 +24,14 @@ class Trial(NamedTuple):
 
     @property
     def saved_step(self) -> int:
-        return max(by_step(RunFolder(self.path).checkpoints, ".pt"), default=0)
+        if not RunFolder(self.path).checkpoints.exists():
+            return 0
+        from rlexp.runs.checkpoints import newest_checkpoint
+
+        try:
+            return (newest_checkpoint(RunFolder(self.path)) or {"step": 0})["step"]
+        except InputError:  # every one is damaged, which its own job will report
+            return -1
 
 
 def batched(trials: Sequence[Trial], agents: int) -> list[list[Trial]]:

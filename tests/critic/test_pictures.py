@@ -2,7 +2,6 @@ import os
 from itertools import combinations
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 import torch
@@ -13,6 +12,8 @@ from rlexp.critic.films import beside_an_episode, over_training
 from rlexp.studio import Job, Studio
 from tests.critic.test_survey import steer
 from tests.helpers import SKETCH, SMALL, cli, metrics, tiny
+
+av, _ = pytest.importorskip("av"), pytest.importorskip("matplotlib")
 
 
 def test_a_lopsided_critic_is_drawn_neither_transposed_nor_flipped(blank, surveyed):

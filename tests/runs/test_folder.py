@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,23 @@ def test_format_1_folders_still_open(algo):
     assert agent.value([0.6, 0.8, 1]) == pytest.approx(expected["value"], rel=1e-4)
     recorded = metrics(FIXTURES / algo)[-1]["eval/return"]
     assert rlexp.evaluate(agent).returns.mean() == pytest.approx(recorded, rel=1e-3)
+
+
+def test_format_1_says_that_it_cannot_be_resumed():
+    with pytest.raises(rlexp.InputError, match="format 1"):
+        rlexp.resume(shutil.copytree(FIXTURES / "sac", "a"), {"steps": 100})
+
+
+@pytest.mark.parametrize("algo", ["ppo", "sac", "td3"])
+def test_format_2_folders_still_open_and_resume(algo, capsys):
+    fixtures = FIXTURES.with_name("format-2")
+    expected = json.loads((fixtures / "expected.json").read_text())[algo]
+    for step in (None, "best"):
+        agent = rlexp.load(fixtures / algo, step=step)
+        assert agent.act(expected["observation"]).tolist() == pytest.approx(expected["action"], abs=1e-5)
+        assert agent.value(expected["observation"]) == pytest.approx(expected["value"], rel=1e-4)
+
+    run = rlexp.resume(shutil.copytree(fixtures / algo, "a"), {"steps": 2 * agent.step})
+    assert metrics(run)[: len(metrics(fixtures / algo))] == metrics(fixtures / algo)
+    assert rlexp.load(run).value(expected["observation"]) == pytest.approx(expected["later_value"], rel=0.02)
+    assert algo == "ppo" or "afresh" not in capsys.readouterr().err  # Pendulum's sines may round otherwise
