@@ -36,7 +36,8 @@ def time_rlexp(name: str, options: argparse.Namespace) -> dict:
         "wandb.mode": options.wandb,
         "eval.every": 0,
         "eval.video": False,
-        "critic.every": 0,
+        "critic.episodes": 0,
+        "seeds": options.seeds,
     }
     if work.algo == "ppo":
         settings |= {f"algo.{key}": getattr(work, key) for key in ("rollout", "epochs", "minibatches")}
@@ -65,7 +66,7 @@ def table_row(name: str, options: argparse.Namespace) -> str:
         f"{_spread(rates)}, {ours[0]['device']}, {_threads(ours[0]['threads'])}",
         f"{_spread(theirs[best])}, {_threads(best)}",
         f"{median(rates) / median(theirs[best]):.2f}x",
-        f"{ours[0]['startup_seconds']:.0f} s, then {ours[-1]['startup_seconds']:.0f} s",
+        ", then ".join(f"{summary['startup_seconds']:.0f} s" for summary in ours[:2]),
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -82,6 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["ppo-small", "sac"], help=", ".join(WORKLOADS))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1, help="trained together by rlexp; SB3 trains one")
     parser.add_argument("--speed", default="compiled", choices=["eager", "traced", "compiled"])
     parser.add_argument("--wandb", default="offline", choices=["offline", "disabled"])
     options = parser.parse_args()

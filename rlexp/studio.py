@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,8 @@ import torch
 
 from rlexp.child import Child, Handler
 
-BACKLOG = 16  # beyond this many waiting jobs training waits too, so that memory stays bounded
-NICENESS = 15
+BACKLOG = 16  # beyond this many waiting jobs training stops to do one, so that memory stays bounded
+NICENESS, PATIENCE_SECONDS = 15, 3.0
 Outcome = dict[str, Path] | str  # the files made, or what went wrong
 
 
@@ -36,25 +37,31 @@ class Studio:
         """Delivers what is ready, and hands the other process its next job."""
         self._exchange(0)
         while len(self._waiting) > BACKLOG:
-            self._exchange(None)
+            _do(self._waiting.popleft())
 
     def finish(self, cancelled: Callable[[], bool]) -> None:
         """Does all that is left. Training is over, so this process joins in."""
         if self._child and torch.get_num_threads() > 1:
             torch.set_num_threads(torch.get_num_threads() - 1)  # one that shares its core stalls the rest
-        while (self._waiting or self._current) and not cancelled():
-            job = self._waiting.popleft() if self._waiting else None
-            if self._current or (self._child and self._waiting):
-                self._exchange(0 if job else 0.2)
-            if job:
-                job.deliver(_attempt(job.work))
+        patience = PATIENCE_SECONDS
+        while self._waiting and not cancelled():
+            job, began = self._waiting.popleft(), time.monotonic()
+            if self._child:
+                self._exchange(0)
+            _do(job)
+            patience = max(patience, time.monotonic() - began)
+        if self._current and not cancelled():
+            self._exchange(patience)
+        if (stuck := self._current) and not cancelled():  # on a busy machine, the other process is starved
+            self.close()
+            _do(stuck)
 
     def close(self) -> None:
         if self._child:
             self._child.close(patience=0)
         self._child, self._busy, self._current = None, False, None
 
-    def _exchange(self, patience: float | None) -> None:
+    def _exchange(self, patience: float) -> None:
         try:
             if self._child and self._busy and self._child.answered(patience):
                 outcome = self._child.receive()
@@ -73,6 +80,10 @@ class Studio:
         except Exception as error:  # the process died, or a user's object cannot be sent to it
             (self._current or self._waiting.popleft()).deliver(f"{type(error).__name__}: {error}")
             self.close()
+
+
+def _do(job: Job) -> None:
+    job.deliver(_attempt(job.work))
 
 
 def _attempt(work: Callable[[], dict[str, Path]]) -> Outcome:

@@ -84,7 +84,7 @@ def test_the_temperature_brings_the_entropy_to_its_target(train):
     ("recipe", "score"),
     [
         ("ppo-cartpole", 475),
-        ("ppo-pendulum", -175),
+        pytest.param("ppo-pendulum", -175, marks=pytest.mark.slow),
         pytest.param("sac-pendulum", -175, marks=pytest.mark.slow),
         pytest.param("td3-pendulum", -175, marks=pytest.mark.slow),
         pytest.param("sac-mountaincar", 90, marks=pytest.mark.slow),

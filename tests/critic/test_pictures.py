@@ -1,4 +1,6 @@
 import os
+import pickle
+import time
 from itertools import combinations
 from pathlib import Path
 
@@ -98,13 +100,16 @@ def test_the_command_writes_every_file_with_a_frame_for_each_report(train):
         rlexp.examine("a", {"algo.lr": 1})
 
 
-def test_jobs_run_in_another_process_and_its_death_costs_one_picture():
-    studio, outcomes = Studio(), []
-    for work in (lambda: {"pid": os.getpid()}, lambda: os._exit(3), lambda: 1 / 0):
+def test_jobs_run_in_another_process_and_its_death_or_delay_costs_little(monkeypatch):
+    monkeypatch.setattr("rlexp.studio.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("rlexp.studio._start", lambda: lambda work: work and pickle.loads(work)())
+    studio, outcomes, ours = Studio(), [], os.getpid()
+    slow_elsewhere = lambda: time.sleep(100 * (os.getpid() != ours)) or {"pid": os.getpid()}  # noqa: E731
+    for work in (lambda: {"pid": os.getpid()}, lambda: os._exit(3), slow_elsewhere, lambda: 1 / 0):
         studio.add(Job(work, outcomes.append))
-    while len(outcomes) < 2:
+    while len(studio._waiting) > 1:
         studio.poll()
+        time.sleep(0.02)
     studio.finish(lambda: False)
-    studio.close()
-    assert outcomes[0]["pid"] != os.getpid()
-    assert "exited with code 3" in outcomes[1] and outcomes[2].startswith("ZeroDivisionError")
+    assert outcomes[0]["pid"] != ours and "exited with code 3" in outcomes[1]
+    assert outcomes[2].startswith("ZeroDivisionError") and outcomes[3] == {"pid": ours}

@@ -23,7 +23,7 @@ def test_ppos_defaults_reach_the_best_return(train, kind):
 @pytest.mark.parametrize("kind", ["nested", "mixed"])
 @pytest.mark.parametrize("algo", ["sac", "td3"])
 def test_off_policy_algorithms_reach_it_too(train, algo, kind):
-    settings = COMMON | QUICK[algo] | {"steps": 500, "algo.warmup": 250, "algo.lr": 0.003}
+    settings = {"steps": 500, "algo": {"warmup": 200, "lr": 1e-3, "net": [64, 64], "batch_size": 32}}
     run = train(algo, tiny("Cue", observations=kind, continuous=True) | settings | {"eval.episodes": 20})
     assert run.summary["seeds"][0]["eval_return"] == 1
 

@@ -82,5 +82,5 @@ def test_an_env_beside_the_recipe_is_found_again_from_another_folder(monkeypatch
     registration = "gymnasium.register('Mine-v0', 'tests.tiny_envs:Constant'); print('chatter')"
     Path("project/my_env.py").write_text(f"import gymnasium; {registration}")
     assert cli("run", "project/mine.yaml", *as_arguments(QUIET | SMALL["ppo"]), "--out", "a").returncode == 0
-    monkeypatch.chdir("a/media")
+    monkeypatch.chdir("a/checkpoints")
     assert cli("eval", "..", "--json").stdout.startswith('{"step": 240, "seed": 0, "return": 5.0')
