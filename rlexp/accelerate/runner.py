@@ -12,7 +12,7 @@ from rlexp.accelerate.capture import CudaGraphs
 from rlexp.accelerate.inductor import compile_graph, missing_compiler
 from rlexp.accelerate.plan import OnHost, Plan, Step
 from rlexp.accelerate.stacking import stacked
-from rlexp.accelerate.trace import Traced, trace
+from rlexp.accelerate.trace import Traced, sources_forgotten, trace
 from rlexp.errors import InputError
 from rlexp.seeding import random_state_kept
 
@@ -48,7 +48,7 @@ class Runner:
         if speed == "eager":
             say("Speed: eager.")
             return
-        with _restored([tensor for member in members for tensor in member.state]):
+        with sources_forgotten(), _restored([tensor for member in members for tensor in member.state]):
             tensors = [[*member.state, *member.scratch] for member in members]
             traces = {
                 step: trace(step, tensors[0]) for step in first.workload if not isinstance(step, OnHost)

@@ -1,6 +1,8 @@
 """Records a step, with its backward pass and optimizer, as one flat graph of ATen operations."""
 
-from collections.abc import Hashable, Sequence
+import linecache
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, fx
@@ -49,6 +51,19 @@ def trace(step: Step, state: Sequence[Tensor]) -> Traced:
     graph.set_codegen(fx.CodeGen())
     module.recompile()
     return module, arguments
+
+
+@contextmanager
+def sources_forgotten() -> Iterator[None]:
+    """torch keeps the Python source of every graph that it ever generates, for tracebacks."""
+    sources = fx.graph_module._loader.eval_cache
+    before = set(sources)
+    try:
+        yield
+    finally:
+        for name in sources.keys() - before:
+            del sources[name]
+            linecache.cache.pop(name, None)
 
 
 def storage_of(tensor: Tensor) -> Hashable:
