@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from secrets import token_hex
 from shutil import copy
-from threading import Thread
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Literal
 
 from rlexp.errors import InputError
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Mode = Literal["online", "offline", "disabled"]
 CONNECT_SECONDS, UPLOAD_SECONDS, HURRIED_SECONDS = 15, 60, 4
-SECONDS_PER_SEED = 2
+START_SECONDS, SECONDS_PER_SEED = 3, 2
 
 
 def choose_mode(recipe: Recipe) -> tuple[Mode, str]:
@@ -79,6 +79,9 @@ class WandbMirror:
             self._thread = Thread(target=self._serve, name="W&B", daemon=True)
             self._thread.start()
             self._later(lambda: self._start_runs(mode, reason))
+            # Starting is mostly Python, which beside training would slow both.
+            self._later((started := Event()).set)
+            started.wait(START_SECONDS)
 
     def log(self, seed: int, step: int, metrics: Mapping[str, float]) -> None:
         # Never `step=`: W&B drops a row whose own step goes back.
