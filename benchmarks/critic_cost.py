@@ -1,9 +1,8 @@
 """What the critic lab costs: the arrays of a 128 x 128 map, and all pictures as a share of a whole run.
 
-python benchmarks/critic_cost.py ppo-halfcheetah "sac-pendulum steps=22000"
+python -m benchmarks.critic_cost ppo-halfcheetah "sac-pendulum steps=22000"
 """
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import rlexp
+from benchmarks.processes import python
 from rlexp.critic.survey import episodes_of, survey
 from rlexp.recipe.loading import amended
 
@@ -20,8 +20,7 @@ BLIND = ["critic.episodes=0", "eval.video=false"]
 
 def wall_seconds(arguments, out):
     began = time.perf_counter()
-    command = [sys.executable, "-m", "rlexp", "run", *arguments, "wandb.mode=offline", "--out", out]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    python("-m", "rlexp", "run", *arguments, "wandb.mode=offline", "--out", out)
     return time.perf_counter() - began
 
 

@@ -1,6 +1,6 @@
 """Resident and CUDA memory over many runs in one process.
 
-python benchmarks/memory.py 100 traced
+python -m benchmarks.memory 100 traced
 """
 
 import io

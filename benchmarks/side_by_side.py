@@ -1,100 +1,136 @@
-"""Times `rlexp run` and Stable-Baselines3 in turn, each in a process of its own, and prints a table."""
+"""Times `rlexp run` and its peers in turn, and prints a table."""
 
 import argparse
 import json
 import os
-import subprocess
+import shutil
 import sys
-from collections import defaultdict
+import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import torch
-from workloads import WORKLOADS
+import rlexp
+from benchmarks.peers import CLASSIC, can_run
+from benchmarks.processes import CORES, as_arguments, python
+from benchmarks.workloads import RACE_EPISODES, RACE_PERIOD, WORKLOADS, Workload
 
-GPU_STEPS_FACTOR = 20  # a GPU would finish the CPU's measurement in under a second
-
-
-def python(*arguments: object) -> str:
-    environment = os.environ | {"WANDB_ERROR_REPORTING": "false"}
-    command = [sys.executable, *map(str, arguments)]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if result.returncode:
-        sys.exit(result.stderr)
-    return result.stdout
+PEERS = {"rejax": "Rejax", "sb3": "SB3", "sbx": "SBX", "torchrl": "TorchRL"}
+GPU_FACTOR = 20 if shutil.which("nvidia-smi") else 1  # a GPU would end the CPU's measurement at once
 
 
-def time_rlexp(name: str, options: argparse.Namespace) -> dict:
-    work = WORKLOADS[name]
+class Timing(NamedTuple):
+    rate: float  # steady-state steps per second, over all seeds
+    startup: float  # seconds from the command to the end of the first round of updates
+    megabytes: float
+    cores: int
+    goal_steps: int | None
+
+    def to_goal(self, work: Workload) -> str:
+        if not self.goal_steps:
+            return f"not by {work.steps:,} steps"
+        seconds = self.startup + (self.goal_steps - work.stride) * work.seeds / self.rate
+        return f"{seconds:.1f} s, {self.goal_steps:,} steps"
+
+
+class Stopwatch(rlexp.Hook):
+    """A hook that notes when training begins."""
+
+    def on_start(self, run) -> None:
+        (run.path / "began").write_text(str(time.time()))
+
+
+def settings_of(work: Workload) -> dict[str, object]:
+    racing = work.goal is not None
     settings = {
         "env.id": work.env,
         "env.num_envs": work.envs,
         "algo.net": list(work.net),
-        "steps": work.steps * (GPU_STEPS_FACTOR if torch.cuda.is_available() else 1),
-        "speed": options.speed,
-        "wandb.mode": options.wandb,
-        "eval.every": 0,
+        "algo.gamma": work.gamma,
+        "algo.lr": work.lr,
+        "algo.lr_schedule": "constant",
+        "steps": work.steps * (1 if racing else GPU_FACTOR),
+        "seeds": work.seeds,
+        "precision": work.precision,
+        "speed": "compiled",
+        "eval.every": RACE_PERIOD * racing,
+        "eval.episodes": RACE_EPISODES * racing,
         "eval.video": False,
         "critic.episodes": 0,
-        "seeds": options.seeds,
+        "hooks": ["benchmarks.side_by_side:Stopwatch"],
     }
+    if work.envs > 1 and len(CORES) > 1 and not work.env.startswith(CLASSIC):
+        settings["env.workers"] = min(len(CORES), work.envs)
     if work.algo == "ppo":
-        settings |= {f"algo.{key}": getattr(work, key) for key in ("rollout", "epochs", "minibatches")}
-    else:
-        settings |= {"algo.batch_size": work.batch, "algo.warmup": work.warmup, "buffer.size": work.buffer}
+        return settings | {f"algo.{key}": getattr(work, key) for key in ("rollout", "epochs", "minibatches")}
+    return settings | {"algo.batch_size": work.batch, "algo.warmup": work.warmup, "buffer.size": work.buffer}
+
+
+def time_rlexp(work: Workload, changes: dict[str, object]) -> Timing:
     with TemporaryDirectory() as folder:
-        python("-m", "rlexp", "run", work.algo, *(f"{k}={v}" for k, v in settings.items()), "--out", folder)
-        return json.loads(Path(folder, "summary.json").read_text())
-
-
-def time_sb3(name: str, threads: int) -> float:
-    with TemporaryDirectory() as folder:
-        return float(python(Path(__file__).with_name("time_sb3.py"), name, threads, folder).split()[-1])
-
-
-def table_row(name: str, options: argparse.Namespace) -> str:
-    ours, theirs = [], defaultdict(list)
-    for _ in range(options.repeats):  # in turn, so that a slow spell of the machine hits both sides
-        ours.append(time_rlexp(name, options))
-        for threads in {1, min(torch.get_num_threads(), 4)}:
-            theirs[threads].append(time_sb3(name, threads))
-    rates = [summary["steps_per_second"] for summary in ours]
-    best = max(theirs, key=lambda threads: median(theirs[threads]))
-    cells = [
-        name,
-        f"{_spread(rates)}, {ours[0]['device']}, {_threads(ours[0]['threads'])}",
-        f"{_spread(theirs[best])}, {_threads(best)}",
-        f"{median(rates) / median(theirs[best]):.2f}x",
-        ", then ".join(f"{summary['startup_seconds']:.0f} s" for summary in ours[:2]),
+        launched, arguments = time.time(), as_arguments(settings_of(work) | changes)
+        finished = python("-m", "rlexp", "run", work.algo, *arguments, "--out", "run", folder=folder)
+        run = Path(folder, "run")
+        summary = json.loads((run / "summary.json").read_text())
+        rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+        rate = summary["steps_per_second"]
+        startup = float((run / "began").read_text()) - launched + work.stride * work.seeds / rate
+    scores = [row for row in rows if "eval/return" in row]
+    reached = [
+        step
+        for step in sorted({row["step"] for row in scores})
+        if median(row["eval/return"] for row in scores if row["step"] == step) >= work.goal
     ]
-    return f"| {' | '.join(cells)} |"
+    cores = max(summary["threads"], settings_of(work).get("env.workers", 0))
+    return Timing(rate, startup, finished.peak_megabytes, cores, min(reached, default=None))
 
 
-def _spread(rates: list[float]) -> str:
-    return f"{median(rates):,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
+def time_peer(peer: str, name: str, cores: int, program: str) -> Timing:
+    with TemporaryDirectory() as folder:
+        launched = time.time()
+        finished = python("-m", "benchmarks.peers", peer, name, cores=cores, folder=folder, program=program)
+    result = json.loads(finished.output.splitlines()[-1])
+    startup = result["updated_at"] - launched
+    return Timing(result["rate"], startup, finished.peak_megabytes, cores, result["goal"])
 
 
-def _threads(count: int) -> str:
-    return f"{count} thread{'s' * (count > 1)}"
+def print_rows(name: str, options: argparse.Namespace) -> None:
+    work, mirror = WORKLOADS[name], {"wandb.mode": options.wandb}
+
+    def show(side: str, timing: Timing, ratio: str, startup: str) -> None:
+        cells = [name, side, f"{timing.rate:,.0f}", ratio, timing.cores, startup, f"{timing.megabytes:,.0f}"]
+        goal = "" if work.goal is None else timing.to_goal(work)
+        print("|", *(f"{cell} |" for cell in [*cells, goal]), flush=True)
+
+    with TemporaryDirectory() as cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        # The run that fills the cache differs in all that should not matter to it.
+        other = {"seed": 1, "algo.lr": 2 * work.lr, "steps": work.warmup + work.stride, "eval.episodes": 0}
+        cold, ours = time_rlexp(work, mirror | other), time_rlexp(work, mirror)
+    show("rlexp", ours, "", f"{cold.startup:.1f} cold, {ours.startup:.1f} warm")
+    for peer in (peer for peer in options.peers if can_run(peer, work)):
+        best = max(time_peer(peer, name, cores, options.python) for cores in options.cores)
+        show(PEERS[peer], best, f"{ours.rate / best.rate:.2f}", f"{best.startup:.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=["ppo-small", "sac"], help=", ".join(WORKLOADS))
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seeds", type=int, default=1, help="trained together by rlexp; SB3 trains one")
-    parser.add_argument("--speed", default="compiled", choices=["eager", "traced", "compiled"])
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
+    parser.add_argument("--python", default=sys.executable, help="the interpreter that has the peers")
+    parser.add_argument(
+        "--cores", nargs="+", type=int, default={1, len(CORES)}, help="a peer gets the best of these"
+    )
     parser.add_argument("--wandb", default="offline", choices=["offline", "disabled"])
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(WORKLOADS)}")
 
-    print("| Workload | rlexp, steps/s | SB3, steps/s | Ratio | rlexp start-up |\n|---|---|---|---|---|")
+    print("| Workload | Side | Steps/s | rlexp's lead | Cores | Start-up, s | Peak MB | To the goal |")
+    print("|---" * 8 + "|")
     for name in options.workloads:
-        with TemporaryDirectory() as cache:  # the first repeat starts cold
-            os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-            print(table_row(name, options), flush=True)
+        print_rows(name, options)
 
 
 if __name__ == "__main__":

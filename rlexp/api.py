@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rlexp.garbage import collector_paused
 from rlexp.hooks import Hook
 from rlexp.recipe import Recipe, load_recipe
 from rlexp.recipe.loading import amended
@@ -74,7 +75,8 @@ def resume(
 
 
 def _train(recipe: Recipe, out: Path | RunFolder | None, hooks: Sequence[Hook], started: float) -> Run:
-    from rlexp.train import Order, train
+    with collector_paused():
+        from rlexp.train import Order, train
 
     (folder,) = train([Order(recipe, out, hooks)], started)
     return Run(folder.path, folder.read_summary())

@@ -40,20 +40,20 @@ def build_algorithms(
     threads = torch.get_num_threads()
     cleanup.callback(torch.set_num_threads, threads)
     torch.set_num_threads(1)  # so that the first weights do not depend on the machine's core count
-    left, place, teams = sum(blueprint.recipe.seeds for blueprint in blueprints), recipe.buffer.device, []
+    left, buffer, teams = sum(blueprint.recipe.seeds for blueprint in blueprints), recipe.buffer, []
     for blueprint in blueprints:
         teams.append(team := list[Algorithm]())
         for seed in range(blueprint.recipe.seed, blueprint.recipe.seed + blueprint.recipe.seeds):
-            # The first buffer chooses the device, with room for all that are still to come.
-            buffer = recipe.buffer.model_copy(update={"device": place})
             own = blueprint.recipe.model_copy(update={"seeds": left, "buffer": buffer})
             with seeded(seed, "training") if team or teams[1:] else nullcontext():
                 model = blueprint.build().to(device)
                 experience = Experience(source.make_batch(seed, device, cleanup), own.algo.gamma)
                 team.append(algorithm := LEARNERS[own.algo.name](own, model, experience))
             cleanup.callback(algorithm.buffer.close)
-            left, place = left - 1, str(algorithm.buffer.device)
-            if device.type == "cuda" and place == "cpu":
+            # The first buffer chooses the device and the size, with room for all that are still to come.
+            chosen = {"device": str(algorithm.buffer.device), "size": algorithm.buffer.capacity}
+            left, buffer = left - 1, buffer.model_copy(update=chosen)
+            if device.type == "cuda" and buffer.device == "cpu":
                 algorithm.buffer.pin()
 
     pixels = sum(width for dtype, width in source.spaces.columns.values() if dtype == "uint8")

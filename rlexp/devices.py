@@ -19,3 +19,8 @@ def choose_device(name: str, setting: str = "device") -> torch.device:
             f"{setting}={name}, but torch sees {count or 'no'} CUDA devices. Set {setting}=auto."
         )
     return torch.device("cuda", int(cuda[1] or torch.cuda.current_device()))
+
+
+def multiplies_bfloat16() -> bool:
+    """Whether this CPU does so in hardware."""
+    return any(present for name, present in torch.cpu.get_capabilities().items() if "bf16" in name)

@@ -38,8 +38,8 @@ def _gpu() -> Finding:
 def _compiler() -> Finding:
     import torch
 
-    from rlexp.accelerate.inductor import compile_graph, missing_compiler
-    from rlexp.accelerate.trace import trace
+    from rlexp.accelerate.inductor import missing_compiler
+    from rlexp.accelerate.runner import Member, Runner
     from rlexp.devices import choose_device
 
     if obstacle := missing_compiler(device := choose_device("auto")):
@@ -49,7 +49,7 @@ def _compiler() -> Finding:
     def triple() -> None:
         number.mul_(3)
 
-    compile_graph(*trace(triple, [number]))()
+    Runner([Member({triple: 1}, [number], [])], "compiled", lambda _: None).run((triple, triple))
     return (
         Finding("ok", f"Inductor compiles for {device}.")
         if number.item() == 9

@@ -14,10 +14,11 @@ from torchrl.checkpoint import StopOnSignal
 from rlexp.blueprint import Blueprint
 from rlexp.build import build_algorithms, build_runner, release_memory
 from rlexp.critic.grid import map_dims
-from rlexp.devices import choose_device
+from rlexp.devices import choose_device, multiplies_bfloat16
 from rlexp.envs.finding import find_env
 from rlexp.envs.spaces import Spaces
 from rlexp.errors import InputError, TrainingError
+from rlexp.garbage import collector_paused
 from rlexp.hooks import Hook, collect_hooks
 from rlexp.loop import Loop
 from rlexp.recipe import Recipe
@@ -26,7 +27,7 @@ from rlexp.runs.checkpoints import Checkpoint, newest_checkpoint
 from rlexp.runs.folder import RunFolder
 from rlexp.seeding import restore_random_state, seeded
 from rlexp.studio import Studio
-from rlexp.tracking.console import say
+from rlexp.tracking.console import say, warn
 from rlexp.tracking.wandb import choose_mode
 
 
@@ -47,7 +48,8 @@ def train(orders: Sequence[Order], started: float) -> list[RunFolder]:
         cleanup.callback(release_memory)
         cleanup.enter_context(seeded(orders[0].recipe.seed, "training"))
         stop = StopOnSignal()
-        loop = _set_up(orders, started, stop, cleanup)
+        with collector_paused():
+            loop = _set_up(orders, started, stop, cleanup)
         status = "failed"
         try:
             with stop:
@@ -100,6 +102,8 @@ def _set_up(orders: Sequence[Order], started: float, stop: StopOnSignal, cleanup
     each = f" for each of {len(everyone)} agents" if everyone[1:] else ""
     say(f"{recipe.name}: {total:,} steps of {recipe.env.id} ({source.backend} backend) on {device}{each}.")
     say(f"Buffer: {everyone[0].buffer.bytes * len(everyone) / 1e6:,.1f} MB on {everyone[0].buffer.device}.")
+    if recipe.precision == "bfloat16" and device.type == "cpu" and not multiplies_bfloat16():
+        warn("This CPU has no bfloat16 instructions, so precision=float32 would be much faster.")
     runner = cleanup.enter_context(closing(build_runner(everyone, recipe.speed, say)))
     facts = {
         "device": str(device),

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import rlexp
-from rlexp.accelerate import runner as runner_module
 from rlexp.build import build_runner
 from rlexp.recipe import load_recipe
 from rlexp.recipe.schema import BATCHABLE
@@ -64,23 +63,27 @@ def test_the_batched_program_computes_what_each_seed_does_alone(build, case, sha
     ("case", "speed", "device"),
     [
         *((case, "traced", "cpu") for case in ("ppo", "sac-host", "td3", "ppo-pixels")),
-        *(pytest.param(case, "compiled", "cpu", marks=pytest.mark.slow) for case in ("ppo", "sac", "td3")),
+        *((case, "compiled", "cpu") for case in ("ppo", "sac")),
         *(
             pytest.param(case, "compiled", "cuda", marks=pytest.mark.gpu)
             for case in ("ppo", "sac-host", "td3")
         ),
     ],
 )
-def test_one_seeds_data_rate_and_nan_leave_the_others_bit_identical(build, case, speed, device, monkeypatch):
+def test_one_seeds_data_rate_and_nan_leave_the_others_bit_identical(build, case, speed, device):
     def meddle(team):
         team[1].optimizer.peak_lr.fill_(torch.nan)
         team[1].experience.standing.observation.add_(1)
 
-    monkeypatch.setattr(runner_module, "MINOR_SHARE", 0)
     plain, meddled = trained(build, case, speed, device=device), trained(build, case, speed, meddle, device)
     assert meddled[1]["optimizer.momentum"].isnan().any()
     for seed in (0, 2):
         assert_identical(meddled[seed], plain[seed])
+
+
+@pytest.mark.parametrize("case", ["ppo", "ppo-discrete-host", "sac"])
+def test_compiled_seeds_agree_with_traced_ones(build, case):
+    torch.testing.assert_close(trained(build, case, "compiled"), trained(build, case), rtol=1e-3, atol=1e-4)
 
 
 def test_a_seed_starts_from_the_weights_and_envs_of_its_own_run(build):

@@ -1,15 +1,17 @@
-"""Compiles a traced graph with Inductor."""
+"""Compiles traced graphs with Inductor."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 
-from rlexp.accelerate.plan import Step
-
-DRAWS = {torch.ops.aten.rand.default: Tensor.uniform_, torch.ops.aten.randn.default: Tensor.normal_}
+from rlexp.accelerate.cpu.library import library_of
+from rlexp.accelerate.cpu.playing import Player
+from rlexp.accelerate.noise import noise_as_arguments
+from rlexp.accelerate.plan import Step, in_turn
+from rlexp.accelerate.trace import Traced
 
 
 def missing_compiler(device: torch.device) -> str | None:
@@ -29,35 +31,31 @@ def missing_compiler(device: torch.device) -> str | None:
     return None
 
 
-def compile_graph(module: fx.GraphModule, arguments: Sequence[Tensor]) -> Step:
+def compile_for_gpu(module: fx.GraphModule, arguments: Sequence[Tensor]) -> Step:
     from torch._inductor import compile as inductor
 
-    module, noises = _noise_as_arguments(module)
-    inputs: list[Any] = [*(noise for noise, _ in noises), *arguments]
+    module, noises = noise_as_arguments(module, members=1)
+    inputs: list[Any] = [*(noise[0] for noise, _ in noises), *arguments]
     options = {
         "fallback_random": True,  # any other random operation keeps to torch's generator too
         "size_asserts": False,  # the arguments are the same tensors on every call
-        "cpp_wrapper": arguments[0].is_cpu,  # on a GPU, the CUDA graph removes the wrapper's cost
-        "cpp.use_decompose_tanh": True,  # through exp: a quarter off a PPO update
     }
-    compiled = inductor(module, inputs, options)
-
-    def step() -> None:
-        for noise, draw in noises:
-            draw(noise)
-        compiled(*inputs)
-
-    return step
+    return in_turn([*(draw for _, draw in noises), partial(inductor(module, inputs, options), *inputs)])
 
 
-def _noise_as_arguments(module: fx.GraphModule) -> tuple[fx.GraphModule, list[tuple[Tensor, Callable]]]:
-    """Inductor may reorder random draws. Made outside, they are the same as in the other modes."""
-    graph = deepcopy(module.graph)
-    noises: list[tuple[Tensor, Callable]] = []
-    first = next(iter(graph.nodes))
-    for node in [node for node in graph.nodes if node.target in DRAWS]:
-        with graph.inserting_before(first):
-            node.replace_all_uses_with(graph.placeholder(f"noise{len(noises)}"))
-        noises.append((torch.empty(*node.args, **node.kwargs), DRAWS[node.target]))
-        graph.erase_node(node)
-    return fx.GraphModule(module, graph), noises
+def compile_for_cpu(graphs: Sequence[Traced], members: Sequence[Callable[[Tensor], Tensor]]) -> list[Step]:
+    """The graphs are one agent's. Each of `members` gives its own counterpart of an argument."""
+    threads = torch.get_num_threads()
+    lanes = threads if len(members) >= threads else 1  # a thread for each member beats one for each loop
+    hoisted = [noise_as_arguments(module, len(members)) for module, _ in graphs]
+    inputs = [
+        [[*(noise[index] for noise, _ in noises), *map(own, arguments)] for index, own in enumerate(members)]
+        for (_, noises), (_, arguments) in zip(hoisted, graphs, strict=True)
+    ]
+    firsts = [(module, everyone[0]) for (module, _), everyone in zip(hoisted, inputs, strict=True)]
+    library, linked = library_of(firsts, threads // lanes)
+    player = Player(library, linked, len(members), lanes)
+    return [
+        in_turn([*(draw for _, draw in noises), *player.steps(tape, everyone)])
+        for (_, noises), tape, everyone in zip(hoisted, linked, inputs, strict=True)
+    ]

@@ -1,9 +1,9 @@
 """How an algorithm describes its work: a sequence of steps that change tensors in place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-Step = Callable[[], None]
+Step = Callable[[], object]
 Plan = tuple[Step, ...]
 
 
@@ -15,3 +15,13 @@ class OnHost:
 
     def __call__(self) -> None:
         self.run()
+
+
+def in_turn(steps: Sequence[Step]) -> Step:
+    def run() -> None:
+        for step in steps:
+            step()
+
+    if len(steps) == 1:
+        return steps[0]
+    return OnHost(run) if steps and isinstance(steps[0], OnHost) else run

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from rlexp.accelerate.capture import CudaGraphs
-from rlexp.accelerate.inductor import compile_graph, missing_compiler
-from rlexp.accelerate.plan import OnHost, Plan, Step
-from rlexp.accelerate.stacking import stacked
+from rlexp.accelerate.inductor import compile_for_cpu, compile_for_gpu, missing_compiler
+from rlexp.accelerate.plan import OnHost, Plan, Step, in_turn
+from rlexp.accelerate.stacking import counterparts, stacked
 from rlexp.accelerate.trace import Traced, sources_forgotten, trace
 from rlexp.errors import InputError
 from rlexp.seeding import random_state_kept
 
-# Replayed operations beyond which compiling saves more than the half minute it takes. Each one
-# costs about 5 microseconds on a CPU, and about 1 in a CUDA graph.
-COMPILE_PAYS_AFTER = {"cpu": 6e6, "cuda": 3e7}
+# Replayed operations beyond which compiling saves more than the time it takes. Each one costs about
+# 5 microseconds on a CPU, and about 1 in a CUDA graph.
+COMPILE_PAYS_AFTER = {"cpu": 2.5e6, "cuda": 3e7}
 CPU_COST_PER_MEMBER = 0.2  # what each further agent adds to an operation's cost
-MINOR_SHARE = 0.02  # a graph with less of the run's operations than this is not worth a compilation
+MINOR_SHARE = 0.02  # on a GPU, a graph with less of the run's operations is not worth a compilation
 
 
 class Member(NamedTuple):
@@ -43,7 +43,7 @@ class Runner:
         self._plans: dict[Plan, Plan] = {}
         self._cuda = CudaGraphs() if self._device.type == "cuda" and speed != "eager" else None
         self._fast = {
-            steps[0]: _in_turn(steps) for steps in zip(*(member.workload for member in members), strict=True)
+            steps[0]: in_turn(steps) for steps in zip(*(member.workload for member in members), strict=True)
         }
         if speed == "eager":
             say("Speed: eager.")
@@ -54,12 +54,10 @@ class Runner:
                 step: trace(step, tensors[0]) for step in first.workload if not isinstance(step, OnHost)
             }
             with torch.no_grad():
-                traces = stacked(traces, tensors) if members[1:] else traces
-                self._prepare(traces, first.workload, len(members), say)
-                for step in traces:
-                    self._fast[
-                        step
-                    ]()  # libraries set themselves up on a first call, which a CUDA graph cannot hold
+                self._fast |= self._prepared(traces, first.workload, tensors, say)
+                # Libraries set themselves up on a first call, which a CUDA graph cannot hold.
+                for step in traces if self._cuda else ():
+                    self._fast[step]()
 
     def run(self, plan: Plan) -> None:
         if (steps := self._plans.get(plan)) is None:
@@ -77,50 +75,46 @@ class Runner:
         if self._device.type == "cuda":
             torch.cuda.synchronize(self._device)
 
-    def _prepare(
+    def _prepared(
         self,
         traces: Mapping[Step, Traced],
         workload: Mapping[Step, int],
-        members: int,
+        members: Sequence[Sequence[Tensor]],
         say: Callable[[str], None],
-    ) -> None:
-        asked, self.mode = self.mode, "traced"
-        self._fast |= {
-            step: partial(graph.forward, *arguments) for step, (graph, arguments) in traces.items()
-        }
+    ) -> dict[Step, Step]:
+        asked, self.mode, on_cpu = self.mode, "traced", self._device.type == "cpu"
         operations = {step: len(graph.graph.nodes) * workload[step] for step, (graph, _) in traces.items()}
         total = sum(operations.values())
-        cost = total * (1 + CPU_COST_PER_MEMBER * (members - 1) * (self._device.type == "cpu"))
+        cost = total * (1 + CPU_COST_PER_MEMBER * (len(members) - 1) * on_cpu)
+        batched = cache(lambda: stacked(traces, members) if members[1:] else traces)
+
+        def replays() -> dict[Step, Step]:
+            return {step: partial(graph.forward, *inputs) for step, (graph, inputs) in batched().items()}
+
+        def compiled() -> dict[Step, Step]:
+            if on_cpu:
+                steps = compile_for_cpu(list(traces.values()), counterparts(members))
+                return dict(zip(traces, steps, strict=True))
+            major = [step for step in traces if operations[step] >= MINOR_SHARE * total]
+            return replays() | {step: compile_for_gpu(*batched()[step]) for step in major}
+
         if asked == "traced":
-            return say("Speed: traced.")
-        if asked == "auto" and cost < COMPILE_PAYS_AFTER[self._device.type]:
-            return say("Speed: traced, because the run is too short to wait for a compiler.")
-
-        if not (obstacle := missing_compiler(self._device)):
-            say("Speed: compiled. Compiling can take half a minute.")
-            major = {
-                step: traced for step, traced in traces.items() if operations[step] >= MINOR_SHARE * total
-            }
+            say("Speed: traced.")
+        elif asked == "auto" and cost < COMPILE_PAYS_AFTER[self._device.type]:
+            say("Speed: traced, because the run is too short to wait for a compiler.")
+        else:
+            say("Speed: compiled. The first run of each shape waits for the compiler.")
             try:
-                self._fast |= {step: compile_graph(*traced) for step, traced in major.items()}
+                steps, self.mode = compiled(), "compiled"
+                return steps
             except Exception as error:  # a broken toolchain surfaces as any of many types
-                obstacle = f"Inductor failed: {_gist(error)}"
-            else:
-                self.mode = "compiled"
-                return None
-        if asked == "compiled":
-            raise InputError(f"speed=compiled cannot work here: {obstacle}. speed=traced needs no compiler.")
-        return say(f"Speed: traced, because {obstacle}.")
-
-
-def _in_turn(steps: Sequence[Step]) -> Step:
-    def run() -> None:
-        for step in steps:
-            step()
-
-    if not steps[1:]:
-        return steps[0]
-    return OnHost(run) if isinstance(steps[0], OnHost) else run
+                obstacle = missing_compiler(self._device) or f"Inductor failed: {_gist(error)}"
+                if asked == "compiled":
+                    raise InputError(
+                        f"speed=compiled cannot work here: {obstacle}. speed=traced needs no compiler."
+                    ) from error
+            say(f"Speed: traced instead, because {obstacle}.")
+        return replays()
 
 
 def _gist(error: Exception) -> str:

@@ -48,6 +48,19 @@ def stacked(traces: Mapping[Step, Traced], members: Sequence[Sequence[Tensor]]) 
     }
 
 
+def counterparts(members: Sequence[Sequence[Tensor]]) -> list[Callable[[Tensor], Tensor]]:
+    """For each member, what turns a view of the first member's memory into the same view of its own."""
+
+    def counterpart(owners: Mapping[Hashable, Tensor], tensor: Tensor) -> Tensor:
+        if (owner := owners.get(storage_of(tensor))) is None:
+            return tensor  # a constant
+        view = tensor.new_empty(0)
+        return view.set_(owner.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+    storages = list(map(storage_of, members[0]))
+    return [partial(counterpart, dict(zip(storages, member, strict=True))) for member in members]
+
+
 def _whole(tensor: Tensor) -> Tensor:
     """All the memory that a tensor is a view of."""
     return tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)

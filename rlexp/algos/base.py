@@ -22,6 +22,8 @@ from rlexp.nn.exploration import Explorer
 from rlexp.nn.optimizer import Adam
 from rlexp.recipe import Recipe
 
+SPARE_BYTES = 2**28
+
 
 class Algorithm(nn.Module, ABC):
     """Training as a plan of steps. A step takes nothing, returns nothing and reads no tensor on the host.
@@ -67,10 +69,12 @@ class Algorithm(nn.Module, ABC):
         averages = [module.drain() for module in self.modules() if isinstance(module, Averages)]
         return {f"train/{name}": value for drained in averages for name, value in drained.items()}
 
-    def make_buffer(self, recipe: Recipe, capacity: int, sized_by: str, **extras: Tensor) -> None:
+    def make_buffer(self, recipe: Recipe, needed: int, most: int, sized_by: str, **extras: Tensor) -> None:
         """Sets `buffer` and `ferry`. A row holds a transition, and whatever `extras` are examples of."""
         with torch.no_grad():
             row = self.condensed(self.experience.blank_step())[0].update(extras)
+        # Spare rows keep the buffer's shape, and so the compiled code, the same for runs of any length.
+        capacity = min(most, max(needed, SPARE_BYTES // (row.bytes() * recipe.seeds)))
         device = place_buffer(
             recipe.buffer.device, self.device, row.bytes(), capacity * recipe.seeds, sized_by
         )

@@ -39,7 +39,7 @@ class TwinModel(Model):
                 f"{name} needs finite action bounds, and this env has none. Set env.action_limit."
             )
         inputs, outputs = (0, actions.counts[0]) if actions.discrete else (actions.size, 1)
-        self.twins = nn.ModuleList(mlp(self.critic_size + inputs, outputs, recipe.algo) for _ in range(2))
+        self.twins = nn.ModuleList(mlp(self.critic_size + inputs, outputs, recipe) for _ in range(2))
 
     def q_values(self, observation: Columns, actions: Tensor) -> Tensor:
         """[2, ..., n] for actions [..., n, size], or for discrete ones [..., n]."""
@@ -76,7 +76,7 @@ class OffPolicy(Algorithm):
         self.update_batch = settings.batch_size
         self._watches = model.observation_watches() + model.rewards.watches()
 
-        self.make_buffer(recipe, min(recipe.buffer.size, self.iterations * envs), "buffer.size")
+        self.make_buffer(recipe, self.iterations * envs, recipe.buffer.size, "buffer.size")
         self.register_buffer("discount", torch.tensor(settings.gamma, device=self.buffer.device))
         self.explore, self.collect = self.collection(self._decide_at_random), self.collection(self.decide)
 

@@ -37,14 +37,14 @@ class PPOModel(Model):
         settings, actions = recipe.algo, spaces.actions
         outputs = actions.size * (max(actions.counts) if actions.discrete else 1)
         # A zero output layer makes the first policy ignore its input; see PPO.plan.
-        net = init_orthogonal(mlp(self.perception.size, outputs, settings), output_gain=0)
+        net = init_orthogonal(mlp(self.perception.size, outputs, recipe), output_gain=0)
         if actions.discrete:
             self.head = CategoricalHead(net, actions.counts)
         elif settings.exploration == "default":
             self.head = GaussianHead(net, outputs, settings.initial_std)
         else:
             self.head = LatticeHead(net, settings.latent_noise, settings.initial_std, squashed=False)
-        self.critic = init_orthogonal(mlp(self.critic_size, 1, settings), output_gain=1)
+        self.critic = init_orthogonal(mlp(self.critic_size, 1, recipe), output_gain=1)
 
     def _value(self, features: Tensor, critic_features: Tensor) -> Tensor:
         return self.critic(critic_features)[:, 0]
@@ -122,7 +122,12 @@ class PPO(Algorithm):
 
         extras = {key: torch.zeros(1) for key in ("discounted_return", "advantage", "value_target")}
         self.make_buffer(
-            recipe, samples, "env.num_envs or algo.rollout", action_log_prob=torch.zeros(()), **extras
+            recipe,
+            samples,
+            samples,
+            "env.num_envs or algo.rollout",
+            action_log_prob=torch.zeros(()),
+            **extras,
         )
         self.cursors = cursors = _Cursors(self.num_envs, settings).to(self.buffer.device)
         self.update_batch, buffer, ferry = cursors.minibatch_size, self.buffer, self.ferry

@@ -35,11 +35,11 @@ class SACModel(TwinModel):
         assert isinstance(recipe.algo, SACSettings)
         settings, size, actions = recipe.algo, self.perception.size, spaces.actions
         if actions.discrete:
-            self.head = CategoricalHead(mlp(size, actions.counts[0], settings), actions.counts)
+            self.head = CategoricalHead(mlp(size, actions.counts[0], recipe), actions.counts)
         elif settings.exploration == "default":
-            self.head = SquashedGaussianHead(mlp(size, 2 * actions.size, settings))
+            self.head = SquashedGaussianHead(mlp(size, 2 * actions.size, recipe))
         else:
-            net = mlp(size, actions.size, settings)
+            net = mlp(size, actions.size, recipe)
             self.head = LatticeHead(net, settings.latent_noise, settings.initial_std, squashed=True)
         self.register_buffer("log_temperature", torch.tensor(log(settings.initial_temperature)))
         self.register_buffer("value_noise", _even_noise(actions.size))

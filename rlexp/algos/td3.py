@@ -26,7 +26,7 @@ class TD3Model(TwinModel):
             raise InputError("TD3 needs continuous (Box) actions, and this env's are discrete. Use ppo.")
         super().__init__(recipe, spaces, donor)
         assert isinstance(recipe.algo, TD3Settings)
-        net = mlp(self.perception.size, spaces.actions.size, recipe.algo)
+        net = mlp(self.perception.size, spaces.actions.size, recipe)
         self.head = DeterministicHead(net, recipe.algo.noise_std)
 
     def behave(self, policy: ActionDistribution) -> tuple[Tensor, Tensor]:

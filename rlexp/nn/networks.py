@@ -5,20 +5,32 @@ import math
 from torch import Tensor, nn
 from torchrl.modules import MLP
 
-from rlexp.recipe import AlgoSettings
+from rlexp.recipe import Recipe
 
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
 IMAGE_FEATURES = 256
 LAST_SIDE = 8  # convolutions halve an image until no side is longer
 
 
-def mlp(inputs: int, outputs: int, settings: AlgoSettings) -> nn.Sequential:
+class HalvedLinear(nn.Linear):
+    """Multiplies in bfloat16 while it trains. Its weights, its sums and a loaded agent stay in float32."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(inputs)
+        return nn.functional.linear(inputs.bfloat16(), self.weight.bfloat16()).float() + self.bias
+
+
+def mlp(inputs: int, outputs: int, recipe: Recipe) -> nn.Sequential:
+    settings = recipe.algo
     hidden = list(settings.net)
     norm = {"norm_class": nn.LayerNorm, "norm_kwargs": [{"normalized_shape": size} for size in hidden]}
     options = norm if settings.layer_norm and hidden else {}
-    return MLP(
-        inputs, outputs, num_cells=hidden, activation_class=ACTIVATIONS[settings.activation], **options
-    )
+    net = MLP(inputs, outputs, num_cells=hidden, activation_class=ACTIVATIONS[settings.activation], **options)
+    # The first and last layers are little of the work, and would round observations and values.
+    for layer in [layer for layer in net if isinstance(layer, nn.Linear)][1:-1]:
+        layer.__class__ = HalvedLinear if recipe.precision == "bfloat16" else nn.Linear
+    return net
 
 
 def hidden_output(net: nn.Sequential, inputs: Tensor) -> Tensor:

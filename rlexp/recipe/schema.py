@@ -259,6 +259,7 @@ class Recipe(Settings):
     seeds: Annotated[Count, Field(le=1024)] = 1
     device: Annotated[str, AnyCase] = "auto"
     speed: Annotated[Literal["auto", "eager", "traced", "compiled"], AnyCase] = "auto"
+    precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
     buffer: BufferSettings = BufferSettings()
     log: Periodic = Periodic()

@@ -38,6 +38,7 @@ CASES = {
     "td3-pixels": ("td3", SMALL["td3"] | MIXED | {"env.critic_observe": ["camera"], "env.workers": 1}),
     "sac-frozen": ("sac", SMALL["sac"] | MIXED | EXTRACTOR | {"extractor.frozen": True}),
     "ppo-extractor": ("ppo", SMALL["ppo"] | MIXED | EXTRACTOR),
+    "sac-bfloat16": ("sac-pendulum", SMALL["sac"] | {"precision": "bfloat16"}),
     "ppo-torchrl": ("ppo", SMALL["ppo"] | {"env.id": "tests.tensor_envs:Signal"}),
     "sac-envpool": ("sac-pendulum", SMALL["sac"] | SHORT_EPISODES | {"env.backend": "envpool"}),
 }
@@ -95,8 +96,7 @@ COMPILED_IN_CI = ["ppo", "ppo-discrete-host", "sac"]
 @pytest.mark.parametrize(
     "case", [pytest.param(case, marks=[] if case in COMPILED_IN_CI else pytest.mark.slow) for case in CASES]
 )
-def test_compiled_agrees_with_eager_and_with_itself(build, case, monkeypatch):
-    monkeypatch.setattr(runner_module, "MINOR_SHARE", 0)
+def test_compiled_agrees_with_eager_and_with_itself(build, case):
     compiled = trained(build, case, "compiled")
     torch.testing.assert_close(compiled, trained(build, case, "eager"), rtol=1e-3, atol=1e-4)
     assert_identical(compiled, trained(build, case, "compiled"))
@@ -161,7 +161,7 @@ def test_a_broken_compiler_is_an_error_only_when_asked_for(build, monkeypatch, c
     def broken(*_):
         raise OSError("g++ failed\nfatal error: Python.h: No such file")
 
-    monkeypatch.setattr(runner_module, "compile_graph", broken)
+    monkeypatch.setattr(runner_module, "compile_for_cpu", broken)
     assert build_runner([build("ppo-pendulum", {"steps": 1e8})], "auto", print).mode == "traced"
     assert "Python.h" in capsys.readouterr().out
     with pytest.raises(InputError, match=r"Python\.h"):

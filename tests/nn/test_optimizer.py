@@ -15,7 +15,7 @@ def settings(**changes):
 @pytest.mark.parametrize("max_norm", [None, 0.1])
 def test_matches_torch(max_norm):
     torch.manual_seed(0)
-    ours, inputs = mlp(3, 2, settings(net=[8])), torch.randn(16, 3)
+    ours, inputs = mlp(3, 2, load_recipe("ppo", {"algo.net": [8]})), torch.randn(16, 3)
     theirs = copy.deepcopy(ours)
     optimizer = Adam(ours.parameters(), settings(lr=0.01, lr_schedule="constant", max_grad_norm=max_norm), 30)
     reference = torch.optim.Adam(theirs.parameters(), 0.01)
