@@ -8,19 +8,23 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/venv/bin:$PATH
-# A layer of its own, because it is most of the image. The wheel brings the CUDA libraries.
-RUN python3 -m venv /opt/venv && pip install --no-cache-dir torch==2.13.0
+COPY docker/constraints.txt /src/
+# A layer of its own, because it is most of the image. The default wheel brings the CUDA libraries.
+ARG TORCH_INDEX=
+RUN python3 -m venv /opt/venv \
+    && pip install --no-cache-dir -c /src/constraints.txt \
+        ${TORCH_INDEX:+--no-deps --index-url "$TORCH_INDEX"} torch
 
 COPY pyproject.toml README.md /src/
 COPY rlexp /src/rlexp
 COPY experiments /src/experiments
-RUN pip install --no-cache-dir "/src[mujoco]" \
+RUN pip install --no-cache-dir -c /src/constraints.txt "/src[mujoco,box2d]" \
     && useradd --uid 1000 rlexp \
-    && install -d -o rlexp /runs
+    && install -d -m 1777 /runs /cache
 
 # Runs go to runs/ under the working folder. The rest lets any --user write its caches.
 WORKDIR /
-ENV HOME=/tmp USER=rlexp
-USER rlexp
+ENV HOME=/tmp USER=rlexp TORCHINDUCTOR_CACHE_DIR=/cache
+USER 1000
 ENTRYPOINT ["rlexp"]
 CMD ["--help"]

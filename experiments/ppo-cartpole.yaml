@@ -6,4 +6,4 @@ algo:
   gamma: 0.98
   lr: 1e-3
   epochs: 5
-steps: 100_000
+steps: 300_000

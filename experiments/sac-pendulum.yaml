@@ -3,7 +3,9 @@ extends: sac
 env:
   id: Pendulum-v1
 algo:
-  gamma: 0.98
-  lr: 1e-3
+  lr: 5e-3
+  lr_schedule: linear
+  net: [64, 64]
+  batch_size: 128
   warmup: 500
-steps: 12_000
+steps: 15_000

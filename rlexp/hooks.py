@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, SupportsFloat
 from rlexp.errors import InputError, did_you_mean
 from rlexp.importing import find_callable, with_arguments
 from rlexp.recipe import Recipe
-from rlexp.recipe.schema import calls
+from rlexp.recipe.kinds import calls
 
 if TYPE_CHECKING:
     import numpy as np

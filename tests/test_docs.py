@@ -7,6 +7,7 @@ import pytest
 import rlexp
 from rlexp.recipe import load_recipe, parse_overrides, shipped_recipes
 from rlexp.sweep.plan import read_plan
+from tests import reference
 from tests.helpers import QUIET, ROOT, SKETCH, SMALL, cli, metrics, python
 
 
@@ -35,13 +36,12 @@ def run_briefly(recipe, *arguments, **more):
     return rlexp.run(recipe, QUIET | {"eval.episodes": 1} | small | overrides | {"steps": 32} | more, out=out)
 
 
-def test_the_recipe_page_lists_exactly_the_settings():
-    settings = set()
+def test_the_settings_page_is_the_schemas():
+    assert page("settings.md") == reference.page(), "run `python -m tests.reference`"
+    listed = set(re.findall(r"^\| `(.*?)` \|", page("settings.md"), re.MULTILINE))
     for algo in ("ppo", "sac", "td3"):
         for key, value in load_recipe(algo).model_dump().items():
-            settings |= {f"{key}.{inner}" for inner in value} if isinstance(value, dict) else {key}
-    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page("recipes.md"), re.MULTILINE))
-    assert set(re.findall(r"`(.*?)`", first_cells)) == settings
+            assert listed >= ({f"{key}.{inner}" for inner in value} if isinstance(value, dict) else {key})
 
 
 def test_the_own_env_example_reaches_its_best_return():
@@ -98,4 +98,4 @@ def test_links_lead_somewhere_and_every_recipe_has_a_score():
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
             ]
-    assert all(name in page("speed.md") for name in shipped_recipes() if "-" in name)
+    assert all(name in page("scores.md") for name in shipped_recipes() if "-" in name)

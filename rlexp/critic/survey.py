@@ -15,7 +15,7 @@ from rlexp.critic.grid import Grid, map_dims
 from rlexp.critic.optimal import optimal_values
 from rlexp.critic.reference import TAIL, in_batches, monte_carlo
 from rlexp.envs.task import Axis
-from rlexp.recipe.schema import auto
+from rlexp.recipe.kinds import auto
 from rlexp.seeding import seeded
 
 Arrays = dict[str, np.ndarray]

@@ -23,7 +23,7 @@ from rlexp.envs.workers import Workers
 from rlexp.errors import InputError, did_you_mean
 from rlexp.importing import find_callable, with_arguments
 from rlexp.recipe import EnvSettings
-from rlexp.recipe.schema import calls
+from rlexp.recipe.kinds import calls
 
 LIMIT = "max_episode_steps"
 

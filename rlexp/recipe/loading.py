@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlexp.errors import InputError, did_you_mean
+from rlexp.recipe.kinds import calls
 from rlexp.recipe.messages import explain
-from rlexp.recipe.schema import ALGORITHMS, Recipe, calls, group_model
+from rlexp.recipe.schema import ALGORITHMS, Recipe, group_model
 from rlexp.recipe.syntax import MAX_DEPTH, from_yaml
 
 Tree = dict[str, Any]

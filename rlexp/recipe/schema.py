@@ -1,13 +1,13 @@
-"""What a recipe may say. Fields with no default here take theirs from the algorithm's base recipe."""
+"""What a recipe may say. Fields with no default here take theirs from the algorithm's base recipe.
 
-import re
+docs/settings.md is made from the fields and their docstrings, by `python -m tests.reference`.
+"""
+
 from math import ceil
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -15,68 +15,25 @@ from pydantic import (
     model_validator,
 )
 
+from rlexp.recipe.kinds import (
+    AnyCase,
+    Auto,
+    Call,
+    Count,
+    Importable,
+    Kwargs,
+    NonNegative,
+    Positive,
+    Real,
+    Share,
+    Size,
+    Whole,
+    calls,
+    check_importable,
+)
 from rlexp.recipe.syntax import to_yaml
 
 MAX_UPDATES_AT_ONCE = 2**20
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
-
-
-def _fits_float32(value: float) -> float:
-    if abs(value) > 1e30 or 0 < abs(value) < 1e-30:
-        raise ValueError("should have a size from 1e-30 to 1e30")
-    return value
-
-
-def _lowercase(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-AnyCase = BeforeValidator(_lowercase)
-Real = Annotated[
-    float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False), AfterValidator(_fits_float32)
-]
-Positive = Annotated[Real, Field(gt=0)]
-NonNegative = Annotated[Real, Field(ge=0)]
-Share = Annotated[Real, Field(ge=0, le=1)]
-Whole = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0, lt=2**63)]
-Count = Annotated[Whole, Field(ge=1)]
-Size = Annotated[Count, Field(le=2**20)]
-Auto = Annotated[Literal["auto"], AnyCase]
-
-
-def _importable(name: str) -> str:
-    if not re.fullmatch(r"(?!.*\.py:)\w+(\.\w+)*:\w+(\.\w+)*", name):
-        raise ValueError("should be a module's name, a colon and a name in it, as in my_module:make")
-    return name
-
-
-def _one_call(entry: Any) -> Any:
-    named = (
-        isinstance(entry, dict) and len(entry) == 1 and isinstance(next(iter(entry.values())), dict | None)
-    )
-    if not (named or isinstance(entry, str)):
-        raise ValueError("each entry should be a name, or `name: {argument: value}`")
-    return entry
-
-
-Kwargs = Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)]
-Importable = Annotated[str, AfterValidator(_importable)]
-Call = Annotated[str | dict[str, dict[str, JsonValue] | None], BeforeValidator(_one_call)]
-
-
-def calls(entries: list[Call]) -> list[tuple[str, dict[str, JsonValue]]]:
-    """Each entry's name and arguments."""
-    tables = [{entry: None} if isinstance(entry, str) else entry for entry in entries]
-    return [(name, kwargs or {}) for table in tables for name, kwargs in table.items()]
-
-
-def auto(setting: int | Literal["auto"], default: int) -> int:
-    return default if setting == "auto" else setting
 
 
 class Settings(BaseModel):
@@ -85,16 +42,27 @@ class Settings(BaseModel):
 
 class EnvSettings(Settings):
     id: str | None = None
+    """A Gymnasium id, `module:Name-v0` or `module:callable`; see [Envs](envs.md)."""
     num_envs: Size
+    """Copies stepped together."""
     backend: Annotated[Literal["auto", "tensor", "gymnasium", "envpool", "torchrl"], AnyCase] = "auto"
+    """What steps the envs. `auto` takes the tensor version where there is one."""
     kwargs: Kwargs = {}
+    """Passed to the env, `max_episode_steps` included."""
     wrappers: list[Call] = []
+    """Gymnasium wrappers, in order."""
     frame_stack: Annotated[Count, Field(le=64)] = 1
+    """How many of the latest observations to stack, after the wrappers."""
     observe: list[str] | None = None
+    """The keys that the agent sees; `null` is all."""
     critic_observe: list[str] = []
+    """The keys that only the critic sees."""
     workers: Annotated[Whole, Field(le=1024)] = 0
+    """Processes per seed that step the envs; 0 steps them in the training process."""
     action_limit: Positive | None = None
+    """The bound, plus or minus, for action dimensions that the env leaves unbounded."""
     import_from: list[str] = []
+    """Folders to import your modules from. Filled in for you, so that a run opens from any folder."""
 
     @field_validator("id")
     @classmethod
@@ -108,7 +76,7 @@ class EnvSettings(Settings):
     @classmethod
     def _wrappers_are_importable(cls, wrappers: list[Call]) -> list[Call]:
         for name, _ in calls(wrappers):
-            _importable(name if ":" in name else f"gymnasium.wrappers:{name}")
+            check_importable(name if ":" in name else f"gymnasium.wrappers:{name}")
         return wrappers
 
     @field_validator("kwargs")
@@ -124,22 +92,36 @@ class EnvSettings(Settings):
 
 class AlgoSettings(Settings):
     name: str
+    """See [Algorithms](algorithms.md)."""
     gamma: Share
+    """The discount."""
     lr: Positive
+    """Adam's learning rate, for all networks and SAC's temperature."""
     lr_schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase]
+    """`linear` and `cosine` decay to zero over the run's updates."""
     net: Annotated[list[Annotated[Count, Field(le=16_384)]], Field(max_length=32)]
+    """Hidden layer sizes. Actor and critics share only an extractor."""
     activation: Annotated[Literal["tanh", "relu"], AnyCase]
+    """After each hidden layer."""
     layer_norm: bool
+    """Layer normalization before each activation."""
     normalize_observations: bool
+    """Standardizes each number, or channel for the built-in CNN, and clips it at 10 standard deviations."""
     normalize_rewards: bool
+    """Divides rewards by the running root mean square of the discounted return. Nothing is clipped."""
     max_grad_norm: Positive | None
+    """Clips the norm of the whole gradient; `null` does not."""
 
 
 class StochasticSettings(AlgoSettings):
     exploration: Annotated[Literal["default", "gsde", "lattice"], AnyCase]
+    """See [gSDE and Lattice](algorithms.md#gsde-and-lattice)."""
     initial_std: Positive
+    """The first standard deviation, where actions span [-1, 1]. SAC's `default` does not use it."""
     noise_period: Count
+    """The steps for which gSDE and Lattice hold their noise."""
     lattice_alpha: NonNegative
+    """The weight of Lattice's latent noise."""
 
     @property
     def latent_noise(self) -> float:
@@ -148,37 +130,57 @@ class StochasticSettings(AlgoSettings):
 
 class OffPolicySettings(AlgoSettings):
     batch_size: Size
+    """Transitions per update."""
     updates_per_step: Positive
+    """Updates per collected transition, at any `env.num_envs`. May be a fraction."""
     warmup: Whole
+    """Steps of uniformly random actions before the first update."""
     tau: Annotated[Real, Field(gt=0, le=1)]
+    """The share by which the target networks move when they follow."""
     n_step: Annotated[Count, Field(le=1000)]
+    """Rewards summed before the target bootstraps."""
 
 
 class PPOSettings(StochasticSettings):
     name: Literal["ppo"]
     rollout: Size
+    """Steps per env between rounds of updates."""
     epochs: Size
+    """Passes over a rollout."""
     minibatches: Size
+    """Updates per pass. Advantages are normalized per minibatch."""
     gae_lambda: Share
+    """GAE's lambda."""
     clip: Annotated[Real, Field(gt=0, lt=1)]
+    """The probability ratio is clipped to 1 plus or minus this."""
     entropy_weight: NonNegative
+    """The weight of the entropy bonus."""
     value_weight: Positive
+    """The weight of the critic's squared error."""
 
 
 class SACSettings(StochasticSettings, OffPolicySettings):
     name: Literal["sac"]
     initial_temperature: Positive
+    """The entropy bonus's first weight; it is then learned."""
     target_entropy: Real | Auto
+    """For actions in [-1, 1]. `auto` is minus the number of action dimensions, or 0.7 ln(choices)."""
 
 
 class TD3Settings(OffPolicySettings):
     name: Literal["td3"]
     policy_delay: Annotated[Count, Field(le=100)]
+    """Updates of the critics for each of the actor and the targets."""
     target_noise: NonNegative
+    """The spread of the noise on target actions, which span [-1, 1]."""
     target_noise_clip: NonNegative
+    """The bound of that noise."""
     noise: Annotated[Literal["gaussian", "ou"], AnyCase]
+    """Exploration noise: independent, or Ornstein-Uhlenbeck."""
     noise_std: NonNegative
+    """Its spread."""
     noise_pull: Annotated[Real, Field(gt=0, le=1)]
+    """The share of itself that `ou` forgets per step."""
 
 
 ALGORITHMS: dict[str, type[AlgoSettings]] = {"ppo": PPOSettings, "sac": SACSettings, "td3": TD3Settings}
@@ -199,45 +201,67 @@ BATCHABLE = (
 
 class ExtractorSettings(Settings):
     make: Importable | None = None
+    """`module:callable` for a [network before the actor and the critics](algorithms.md#feature-extractors)."""
     kwargs: Kwargs = {}
+    """Its arguments."""
     run: str | None = None
+    """An earlier run, whose extractor or hidden layers serve instead."""
     frozen: bool = False
+    """Keeps the extractor's weights as they are."""
 
 
 class BufferSettings(Settings):
     device: Annotated[str, AnyCase] = "auto"
+    """`auto`, `cpu`, `cuda` or `cuda:N`; see [Algorithms](algorithms.md#where-the-buffer-lives)."""
     size: Count = 1_000_000
+    """The replay capacity of SAC and TD3, per seed. Rows beyond `steps` get at most 256 MiB in all."""
 
 
 class Periodic(Settings):
     every: Whole | Auto = "auto"
+    """Steps between [reports](recipes.md#reports)."""
 
 
 class EvalSettings(Periodic):
     episodes: Annotated[Whole, Field(le=2**20)] = 20
+    """Episodes of the deterministic policy; 0 turns evaluation off."""
     seed: Whole = 0
+    """Episodes start from Gymnasium's reset seeds `seed`, `seed + 1`, ..., the same for every run."""
     video: bool = True
+    """Films the first episode, if the env renders `rgb_array`."""
     video_seconds: Positive = 15
+    """The most playing time to film."""
 
 
 class CriticSettings(Periodic):
     resolution: Annotated[Whole, Field(ge=2, le=1024)] | Auto = "auto"
+    """Cells along each side of [the critic lab's](critic.md) maps. `auto` is 64."""
     episodes: Annotated[Whole, Field(le=1024)] | Auto = "auto"
+    """Played to test values against returns. `auto` is 8 if the env has axes, else 4; 0 is no lab."""
     rollouts: Annotated[Count, Field(le=1024)] | Auto = "auto"
+    """Averaged per cell. `auto` is 2, or 1 for TD3."""
     video: bool = True
+    """Makes the lab's two films at the end of the run."""
     dims: tuple[Whole, Whole] | None = None
+    """The two dimensions to draw, such as `[0, 2]`."""
     states: Annotated[list[list[Real]], Field(max_length=6)] = []
+    """Up to six states at which to draw Q against action."""
 
 
 class CheckpointSettings(Periodic):
     keep: Count = 3
+    """How many of the newest checkpoints stay."""
 
 
 class WandbSettings(Settings):
     mode: Annotated[Literal["auto", "online", "offline", "disabled"], AnyCase] = "auto"
+    """See [Runs](runs.md#weights--biases)."""
     project: Annotated[str, Field(max_length=128)] = "rlexp"
+    """Left alone, it yields to `WANDB_PROJECT`."""
     entity: str | None = None
+    """Left alone, it yields to `WANDB_ENTITY`."""
     media_seeds: Whole = 1
+    """How many seeds get figures and videos, in the run folder as in W&B."""
 
     @field_validator("project")
     @classmethod
@@ -249,18 +273,28 @@ class WandbSettings(Settings):
 
 class Recipe(Settings):
     name: str
+    """By default the file's. It names the default folder and the W&B group."""
     description: str = ""
+    """What `rlexp list` prints."""
     env: EnvSettings
     algo: Annotated[PPOSettings | SACSettings | TD3Settings, Field(discriminator="name")]
     extractor: ExtractorSettings = ExtractorSettings()
     hooks: list[Call] = []
+    """Each a `module:Class`, with its arguments if it has any; see [Hooks](python.md#hooks)."""
     steps: Count
+    """Env steps per seed, summed over envs. Rounded up to whole rollouts, or to a step of every env."""
     seed: Whole = 0
+    """The same recipe, seed, speed mode and machine give the same weights, bit for bit."""
     seeds: Annotated[Count, Field(le=1024)] = 1
+    """Trains this many seeds together; see [Seeds](comparing.md#many-seeds)."""
     device: Annotated[str, AnyCase] = "auto"
+    """`auto` (CUDA if there is one), `cpu`, `cuda` or `cuda:N`."""
     speed: Annotated[Literal["auto", "eager", "traced", "compiled"], AnyCase] = "auto"
+    """See [Speed](speed.md#modes)."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
+    """Of the products between hidden layers in training; see [Speed](speed.md#precision)."""
     threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
+    """CPU threads. `auto` takes one for small networks, and more as arithmetic and seeds grow."""
     buffer: BufferSettings = BufferSettings()
     log: Periodic = Periodic()
     eval: EvalSettings = EvalSettings()
@@ -301,7 +335,7 @@ class Recipe(Settings):
     @classmethod
     def _hooks_are_importable(cls, hooks: list[Call]) -> list[Call]:
         for name, _ in calls(hooks):
-            _importable(name)
+            check_importable(name)
         return hooks
 
     def to_yaml(self) -> str:

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from rlexp.errors import InputError, did_you_mean
+from rlexp.recipe.kinds import Count, Real, Whole
 from rlexp.recipe.loading import read_yaml, shipped_recipes
-from rlexp.recipe.schema import Count, Real, Settings, Whole
+from rlexp.recipe.schema import Settings
 
 MAX_TRIALS = 10_000
 Point = dict[str, Any]

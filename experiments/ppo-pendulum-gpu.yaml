@@ -1,0 +1,13 @@
+description: PPO on 4,096 pendulums at once, sized for a GPU
+extends: ppo
+env:
+  id: Pendulum-v1
+  num_envs: 4096
+algo:
+  gamma: 0.98
+  lr: 2e-3
+  rollout: 32
+  epochs: 4
+  minibatches: 32
+  initial_std: 1.2
+steps: 10_000_000
