@@ -2,7 +2,11 @@ description: PPO swings a pendulum up and holds it
 extends: ppo
 env:
   id: Pendulum-v1
+  num_envs: 64
 algo:
   gamma: 0.98
-  lr: 1e-3
-steps: 400_000
+  lr: 2e-3
+  epochs: 4
+  minibatches: 32
+  initial_std: 2
+steps: 2_000_000

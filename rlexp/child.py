@@ -3,6 +3,7 @@
 `multiprocessing` would import the user's script again, and could not send what a notebook defines.
 """
 
+import operator
 import pickle
 import subprocess
 import sys
@@ -78,6 +79,11 @@ class Child:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+
+def calling() -> Handler:
+    """The start of a child whose messages are functions for it to call."""
+    return operator.call
 
 
 def serve(descriptor: int) -> None:

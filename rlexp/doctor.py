@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
-from rlexp.child import Child, Handler
+from rlexp.child import Child, calling
 
 PATIENCE_SECONDS = 120
 
@@ -106,7 +106,7 @@ CHECKS: dict[str, tuple[Callable[[], Finding], str]] = {
 def examine_machine() -> Iterator[tuple[str, Finding]]:
     """Each check has a process of its own, because a broken driver can abort or hang the one it is in."""
     for name, (check, remedy) in CHECKS.items():
-        with closing(Child(name, _start)) as child:
+        with closing(Child(name, calling)) as child:
             try:
                 child.send(check)
                 hung = Finding("broken", f"No answer in {PATIENCE_SECONDS} s. {remedy}")
@@ -116,7 +116,3 @@ def examine_machine() -> Iterator[tuple[str, Finding]]:
                 cause = next((line for line in reversed(lines) if "error" in line.lower()), lines[-1]).strip()
                 finding = Finding("broken", f"{cause.rstrip('.')}. {remedy}")
         yield name, finding
-
-
-def _start() -> Handler:
-    return lambda check: check()

@@ -39,7 +39,7 @@ class Loop:
 
     @property
     def healthy(self) -> list[Lane]:
-        return [lane for lane in self.lanes if not lane.failure]
+        return [lane for record in self.records for lane in record.healthy]
 
     def run(self) -> bool:
         """Returns whether it came to its end, and not to a signal."""
@@ -148,6 +148,7 @@ class Loop:
         for lane in self.healthy:
             if lane.pictured and lane.seed not in lane.pictures.surveyed and not self.signalled():
                 lane.examine_critic(recording=False)  # a resumed run that had only its pictures left to do
+        self.studio.spare_a_core()
         self.studio.finish(self.signalled)
         for record in () if self.signalled() else self.records:
             record.pictures.sum_up()

@@ -1,6 +1,6 @@
 """A run's figures and videos. They are made off the training loop, and one that fails is a warning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -22,10 +22,10 @@ Edited = tuple[np.ndarray, Fraction]
 
 def save_video(agent: Agent, path: Path, seed: int, seconds: float | None) -> Files:
     with filming(agent, seed, seconds) as film:
-        return {"eval/video": save_film(path, *film)}
+        return _save_episode(path, film)
 
 
-def _save_edited(path: Path, film: Edited) -> Files:
+def _save_episode(path: Path, film: tuple[Iterable[np.ndarray], Fraction]) -> Files:
     return {"eval/video": save_film(path, *film)}
 
 
@@ -40,7 +40,7 @@ class Pictures:
         """The evaluation video, from the frames that hooks have edited if there are any."""
         path, settings = self._place(agent.seed).media_file("episode", agent.step, ".mp4"), agent.recipe.eval
         fresh = partial(save_video, agent, path, settings.seed, settings.video_seconds)
-        self._add("eval/video", agent, partial(_save_edited, path, edited) if edited else fresh)
+        self._add("eval/video", agent, partial(_save_episode, path, edited) if edited else fresh)
 
     def critic(self, agent: Agent, seen: np.ndarray | None) -> dict[str, float]:
         """Returns the scalars at once, so that the record does not depend on how long drawing takes.

@@ -39,10 +39,13 @@ class Studio:
         while len(self._waiting) > BACKLOG:
             _do(self._waiting.popleft())
 
+    def spare_a_core(self) -> None:
+        """A thread that shared its core with the other process would stall the rest."""
+        if self._child and torch.get_num_threads() > 1:
+            torch.set_num_threads(torch.get_num_threads() - 1)
+
     def finish(self, cancelled: Callable[[], bool]) -> None:
         """Does all that is left. Training is over, so this process joins in."""
-        if self._child and torch.get_num_threads() > 1:
-            torch.set_num_threads(torch.get_num_threads() - 1)  # one that shares its core stalls the rest
         patience = PATIENCE_SECONDS
         while self._waiting and not cancelled():
             job, began = self._waiting.popleft(), time.monotonic()

@@ -103,17 +103,19 @@ class Runner:
         elif asked == "auto" and cost < COMPILE_PAYS_AFTER[self._device.type]:
             say("Speed: traced, because the run is too short to wait for a compiler.")
         else:
-            say("Speed: compiled. The first run of each shape waits for the compiler.")
-            try:
-                steps, self.mode = compiled(), "compiled"
-                return steps
-            except Exception as error:  # a broken toolchain surfaces as any of many types
-                obstacle = missing_compiler(self._device) or f"Inductor failed: {_gist(error)}"
-                if asked == "compiled":
-                    raise InputError(
-                        f"speed=compiled cannot work here: {obstacle}. speed=traced needs no compiler."
-                    ) from error
-            say(f"Speed: traced instead, because {obstacle}.")
+            # Asked even if the code is cached, so that the mode follows from the machine alone.
+            if not (obstacle := missing_compiler(self._device)):
+                say("Speed: compiled. The first run of each shape waits for the compiler.")
+                try:
+                    steps, self.mode = compiled(), "compiled"
+                    return steps
+                except Exception as error:  # a broken toolchain surfaces as any of many types
+                    obstacle = f"Inductor failed: {_gist(error)}"
+            if asked == "compiled":
+                raise InputError(
+                    f"speed=compiled cannot work here: {obstacle}. speed=traced needs no compiler."
+                )
+            say(f"Speed: traced, because {obstacle}.")
         return replays()
 
 

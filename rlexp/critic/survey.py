@@ -73,7 +73,7 @@ def survey(agent: Agent, episodes: Episodes, seen: np.ndarray, cache: Path) -> A
 def _state_maps(dynamics: Dynamics, dims: tuple[int, ...], cache: Path) -> Arrays:
     agent, settings = dynamics.agent, dynamics.agent.recipe.critic
     grid = Grid(
-        [dynamics.axes[dim] for dim in dims], auto(settings.resolution, 62 if dynamics.batched else 24)
+        [dynamics.axes[dim] for dim in dims], auto(settings.resolution, 64 if dynamics.batched else 24)
     )
     states = grid.within(torch.tensor([min(max(0, axis.low), axis.high) for axis in dynamics.axes]), dims)
     rollouts = auto(settings.rollouts, 2 if dynamics.batched and agent.recipe.algo.name != "td3" else 1)

@@ -226,7 +226,7 @@ class EvalSettings(Periodic):
     episodes: Annotated[Whole, Field(le=2**20)] = 20
     """Episodes of the deterministic policy; 0 turns evaluation off."""
     seed: Whole = 0
-    """Episodes start from Gymnasium's reset seeds `seed`, `seed + 1`, ..., the same for every run."""
+    """Episodes start from Gymnasium's reset seeds `seed`, `seed + 1`, ..., in every run."""
     video: bool = True
     """Films the first episode, if the env renders `rgb_array`."""
     video_seconds: Positive = 15

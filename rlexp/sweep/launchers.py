@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlexp.child import Child, Handler
+from rlexp.child import Child, Handler, calling
 from rlexp.errors import InputError, require_extra
 from rlexp.sweep.plan import Plan
 
@@ -53,7 +53,7 @@ def _start(threads: int) -> Handler:
     from torch import set_num_threads
 
     set_num_threads(threads)
-    return lambda work: work()
+    return calling()
 
 
 def on_ray(jobs: Sequence[Work], plan: Plan, folder: Path) -> Outcomes:

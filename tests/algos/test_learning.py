@@ -84,10 +84,16 @@ def test_the_temperature_brings_the_entropy_to_its_target(train):
     ("recipe", "score"),
     [
         ("ppo-cartpole", 475),
-        pytest.param("ppo-pendulum", -175, marks=pytest.mark.slow),
-        pytest.param("sac-pendulum", -175, marks=pytest.mark.slow),
-        pytest.param("td3-pendulum", -175, marks=pytest.mark.slow),
-        pytest.param("sac-mountaincar", 90, marks=pytest.mark.slow),
+        *(
+            pytest.param(recipe, score, marks=pytest.mark.slow)
+            for recipe, score in {
+                **dict.fromkeys(("ppo-pendulum", "sac-pendulum", "td3-pendulum"), -150),
+                **dict.fromkeys(("sac-mountaincar", "td3-mountaincar"), 90),
+                "sac-cartpole": 490,
+                "ppo-acrobot": -78,
+                "ppo-mountaincar": -120,
+            }.items()
+        ),
     ],
 )
 def test_shipped_recipes_solve_gymnasiums_own_envs(train, recipe, score):

@@ -170,3 +170,10 @@ def test_a_slice_is_labelled_and_greyed_where_no_data_went(blank, surveyed):
     )
     np.testing.assert_allclose(arrays["value"], arrays["x"] + 10 * arrays["y"][:, None] + 1, rtol=1e-5)
     assert np.argwhere(arrays["visited"]).tolist() == [[0, 11]]
+
+
+def test_maps_have_64_cells_a_side_by_default(train):
+    files = rlexp.examine(
+        train("ppo-pendulum", SMALL["ppo"] | {"algo.gamma": 0.5, "eval.video_seconds": 0.1})
+    )
+    assert np.load(files["critic/arrays"])["value"].shape == (64, 64)
