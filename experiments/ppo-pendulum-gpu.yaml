@@ -9,5 +9,6 @@ algo:
   rollout: 32
   epochs: 4
   minibatches: 32
-  initial_std: 1.2
+  entropy_weight: 0.02
+  initial_std: 2
 steps: 10_000_000

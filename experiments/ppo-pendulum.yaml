@@ -8,5 +8,6 @@ algo:
   lr: 2e-3
   epochs: 4
   minibatches: 32
+  entropy_weight: 0.02
   initial_std: 2
 steps: 2_000_000

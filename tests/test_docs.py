@@ -67,6 +67,14 @@ def test_every_command_trains(name):
         assert any("train/grad_norm" in row for row in metrics(run)), command
 
 
+def test_the_sb3_example_runs_and_its_table_names_real_settings():
+    result = python("-c", blocks("sb3.md", "python")[0], WANDB_MODE="disabled")
+    action, score = result.stdout.splitlines()[-1].split()
+    assert action == "1" and float(score) > 100, result.stderr
+    for key in re.findall(r"`((?:algo|env|buffer|extractor)\.\w+)", page("sb3.md")):
+        assert f"| `{key}` |" in page("settings.md")
+
+
 def test_the_hook_example_logs_and_films():
     write_files("python.md")
     run = run_briefly(

@@ -201,7 +201,7 @@ BATCHABLE = (
 
 class ExtractorSettings(Settings):
     make: Importable | None = None
-    """`module:callable` for a [network before the actor and the critics](algorithms.md#feature-extractors)."""
+    """`module:callable` for a [network before actor and critics](algorithms.md#feature-extractors)."""
     kwargs: Kwargs = {}
     """Its arguments."""
     run: str | None = None

@@ -47,7 +47,7 @@ def test_each_env_has_noise_of_its_own(build, noise, correlation):
     for parameter in algorithm.model.head.parameters():
         parameter.data.zero_()
     run_steps(algorithm.collect * 30)
-    last_two = algorithm.buffer.rows["action"].view(30, 4096)[-2:]
+    last_two = algorithm.buffer.rows["action"][: 30 * 4096].view(30, 4096)[-2:]
     assert last_two.std(1).tolist() == pytest.approx([0.1, 0.1], rel=0.04)
     assert last_two.corrcoef()[0, 1].item() == pytest.approx(correlation, abs=0.05)
 

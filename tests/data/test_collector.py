@@ -23,7 +23,8 @@ def test_no_transition_crosses_a_reset_in_host_envs(build, algo):
 
 
 def test_no_transition_crosses_a_reset_in_tensor_envs(build):
-    algorithm = build("ppo-pendulum", {"env.kwargs.max_episode_steps": 3, "algo.rollout": 12})
+    settings = {"env.num_envs": 16, "env.kwargs.max_episode_steps": 3, "algo.rollout": 12}
+    algorithm = build("ppo-pendulum", settings)
     run_steps(algorithm.collect * 12)
     rows, env = algorithm.buffer.rows, algorithm.experience.env
 

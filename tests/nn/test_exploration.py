@@ -48,7 +48,7 @@ def test_held_noise_changes_every_period_and_differs_by_env(build, algo, explora
     for iteration in range(algorithm.iterations):
         run_steps(algorithm.plan(iteration))
         actions.append(algorithm.buffer.rows["action"].clone())
-    actions = (torch.cat(actions) if algo == "ppo" else actions[-1]).view(12, 16)
+    actions = (torch.cat(actions) if algo == "ppo" else actions[-1][: 12 * 16]).view(12, 16)
     changes = actions.diff(dim=0).abs().amax(1) > 6 * STD_FLOOR
     assert changes.tolist() == [False, False, True] * 3 + [False, False]
     assert (actions.std(1) > 6 * STD_FLOOR).all()

@@ -63,7 +63,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(typed):
         ("algo.gamma=1.5", "algo.gamma=1.5: should be less than or equal to 1"),
         ("algo.lr=.nan", "finite"),
         ("algo.net=64", "list in square brackets"),
-        ("algo.minibatches=5000", "more than the 2048 samples"),
+        ("algo.minibatches=9000", "more than the 8192 samples"),
         ("steps=true", "should be a number"),
         ("steps=1.5", "steps=1.5"),
         ("eval.every=-1", "eval.every=-1"),
