@@ -93,8 +93,9 @@ def test_the_journal_forgets_finished_and_overlong_episodes(monkeypatch):
 
 
 def test_steps_extends_a_finished_run_with_no_second_warm_up(train, capsys):
-    whole = train("sac-pendulum", SMALL["sac"] | {"steps": 100})
-    train("sac-pendulum", SMALL["sac"], out="a")
+    settings = SMALL["sac"] | {"algo.lr_schedule": "constant"}
+    whole = train("sac-pendulum", settings | {"steps": 100})
+    train("sac-pendulum", settings, out="a")
     before = untimed("a")
     assert rlexp.resume("a").summary["steps"] == 60 and untimed("a") == before
     assert rlexp.resume("a", {"steps": 100}).summary["status"] == "finished"
