@@ -90,6 +90,8 @@ def evaluate(
     step: Step = None,
 ) -> None:
     """Play a run's checkpoint in the env."""
+    from rlexp.tracking.console import spell
+
     folder = RunFolder.open(run)
     with redirect_stdout(sys.stderr):  # an env may print
         agent = rlexp.load(run, seed=trained_seed, step=_which(step))
@@ -113,8 +115,8 @@ def evaluate(
         )
         return
     print(
-        f"Return {metrics['return']:,.1f} (standard deviation {metrics['return_std']:,.1f}) and length "
-        f"{metrics['length']:,.1f} over {len(result.returns)} episodes, at step {agent.step:,}."
+        f"Return {spell(metrics['return'])} (standard deviation {spell(metrics['return_std'])}) and length "
+        f"{spell(metrics['length'])} over {len(result.returns)} episodes, at step {agent.step:,}."
     )
     if film:
         print(f"Video: {film}")

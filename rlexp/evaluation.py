@@ -95,7 +95,8 @@ def stage(agent: Agent, episodes: int, render: bool = False) -> Iterator[Simulat
     """Envs to `play` in: as many as are useful, or one that renders."""
     source = agent.env_source
     if render and not source.renders:
-        raise InputError(f"{source.settings.id} cannot be filmed: its render_modes lack 'rgb_array'.")
+        lack = "it has no render(state)" if source.task else "its render_modes lack 'rgb_array'"
+        raise InputError(f"{source.settings.id} cannot be filmed: {lack}.")
     with closing(source.simulators(1 if render else min(episodes, source.side_by_side), render)) as envs:
         yield envs
 

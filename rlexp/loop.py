@@ -11,7 +11,7 @@ from rlexp.recipe.schema import Periodic
 from rlexp.record import Record
 from rlexp.studio import Studio
 from rlexp.tracking.clock import Clock
-from rlexp.tracking.console import Display, say, warn
+from rlexp.tracking.console import Display, say, spell, warn
 
 LOGS_PER_RUN, REPORTS_PER_RUN = 100, 5  # what `every: auto` means
 
@@ -138,11 +138,13 @@ class Loop:
     def _say_scores(self, scored: Sequence[Mapping[str, float]]) -> None:
         if returns := [metrics["eval/return"] for metrics in scored]:
             spread = (
-                f"{pstdev(returns):,.1f} over {len(returns)} seeds"
+                f"{spell(pstdev(returns))} over {len(returns)} seeds"
                 if returns[1:]
-                else f"{scored[0]['eval/return_std']:,.1f}"
+                else spell(scored[0]["eval/return_std"])
             )
-            say(f"step {self.step:,}: evaluation return {fmean(returns):,.1f} (standard deviation {spread})")
+            say(
+                f"step {self.step:,}: evaluation return {spell(fmean(returns))} (standard deviation {spread})"
+            )
 
     def _finish_pictures(self) -> None:
         for lane in self.healthy:

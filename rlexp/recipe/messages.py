@@ -7,6 +7,11 @@ from pydantic import ValidationError
 from rlexp.errors import did_you_mean
 from rlexp.recipe.schema import ALGORITHMS, Recipe, group_model
 
+PLAINER = {
+    "list_type": "should be a list in square brackets",
+    "int_parsing": "should be a whole number, written as 50000, 50_000 or 5e4",
+}
+
 
 def explain(error: ValidationError, algorithm: str) -> str:
     valid = list(_keys(algorithm))
@@ -32,8 +37,7 @@ def explain(error: ValidationError, algorithm: str) -> str:
     if first["type"] == "model_type":
         inner = [other for other in valid if other.startswith(f"{key}.")]
         return f"{key}={first['input']!r}: {key} is a group of settings: {', '.join(inner)}."
-    if first["type"] == "list_type":
-        reason = "should be a list in square brackets"
+    reason = PLAINER.get(first["type"], reason)
     return f"{key}={first['input']!r:.200}: {reason}."
 
 

@@ -20,7 +20,7 @@ from rlexp.sweep.jobs import Trial, batched, run_job
 from rlexp.sweep.launchers import LAUNCHERS
 from rlexp.sweep.plan import Plan, Point, Range, locate, read_plan
 from rlexp.sweep.study import run_study
-from rlexp.tracking.console import say, warn
+from rlexp.tracking.console import say, spell, warn
 
 
 def run_sweep(
@@ -102,8 +102,8 @@ class _Sweep:
             ],
         }
         self.write("sweep.json", json.dumps(result, indent=2) + "\n")
-        again = "failed" if confirmed is None else f"scored {confirmed:,.1f}"
-        say(f"Best: {_label(point)}, with an IQM of {scored[best.path]:,.1f}.")
+        again = "failed" if confirmed is None else f"scored {spell(confirmed)}"
+        say(f"Best: {_label(point)}, with an IQM of {spell(scored[best.path])}.")
         say(f"On {best.recipe.seeds} fresh seeds it {again}.")
         if len(scored) < len(scores):
             say(f"{len(scores) - len(scored)} of {len(scores)} trials had a seed fail, and could not win.")

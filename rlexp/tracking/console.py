@@ -13,6 +13,11 @@ PLAIN_LINES = 20
 REFRESH_SECONDS = 0.25
 
 
+def spell(score: float) -> str:
+    """A return to one decimal, or to three digits where rewards are small."""
+    return f"{score:,.1f}" if abs(score) >= 10 or score == round(score, 1) else f"{score:.3g}"
+
+
 def say(message: str) -> None:
     print(f"{message}\n", end="", flush=True)  # one write, because W&B's thread also speaks
 
@@ -49,7 +54,7 @@ class Display:
         return step == self._total or time.monotonic() - self._refreshed > REFRESH_SECONDS
 
     def show(self, step: int, steps_per_second: float, mean_return: float | None, agents: int) -> None:
-        latest = "-" if mean_return is None else f"{mean_return:,.1f}"
+        latest = "-" if mean_return is None else spell(mean_return)
         left = timedelta(seconds=round((self._total - step) / steps_per_second))
         status = f"return {latest}, {steps_per_second * agents:,.0f} steps/s, {left} left"
         if self._bar is None:

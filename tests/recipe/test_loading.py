@@ -65,6 +65,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one(typed):
         ("algo.net=64", "list in square brackets"),
         ("algo.minibatches=9000", "more than the 8192 samples"),
         ("steps=true", "should be a number"),
+        ("steps=50k", "50_000 or 5e4"),
         ("steps=1.5", "steps=1.5"),
         ("eval.every=-1", "eval.every=-1"),
         ("env=CartPole-v1", "env.id"),
