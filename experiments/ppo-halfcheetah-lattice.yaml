@@ -4,3 +4,4 @@ algo:
   net: [64, 64]
   minibatches: 8
   exploration: lattice
+  initial_std: 0.25

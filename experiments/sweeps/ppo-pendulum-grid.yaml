@@ -1,7 +1,7 @@
 recipe: ppo-pendulum
 seeds: 5
 overrides:
-  steps: 100_000
+  steps: 300_000
 grid:
   algo.lr: [1e-3, 3e-3]
   algo.gamma: [0.9, 0.98]

@@ -7,6 +7,7 @@ from torchrl.envs import EnvBase
 
 from rlexp.accelerate import runner as runner_module
 from rlexp.accelerate.capture import split_at_host
+from rlexp.accelerate.inductor import compile_for_gpu
 from rlexp.accelerate.plan import OnHost
 from rlexp.accelerate.trace import trace
 from rlexp.algos import base
@@ -145,6 +146,17 @@ def test_a_tensor_outside_the_state_is_an_argument_and_is_not_frozen():
     outside.fill_(2)
     graph(*arguments)
     assert inside.item() == 3 + 6
+
+
+def test_the_gpus_way_of_compiling_draws_torchs_noise():
+    """On CPU tensors, since only the kernels differ."""
+    total = torch.zeros(4)
+    step = compile_for_gpu(*trace(lambda: total.add_(torch.randn(4)), [total]))
+    total.zero_()
+    torch.manual_seed(0)
+    step(), step()
+    torch.manual_seed(0)
+    assert total.equal(torch.randn(4) + torch.randn(4))
 
 
 def test_cuda_graphs_end_at_host_steps_and_at_their_size_limit():
