@@ -5,6 +5,7 @@
 
 import operator
 import pickle
+import select
 import subprocess
 import sys
 import traceback
@@ -42,22 +43,26 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 process_group=0,  # Ctrl-C is for the parent, which ends its iteration first
             )
+        self._watch = (
+            select.poll()
+        )  # the pipe's own `poll` sets one up on every call, which a step would feel
+        self._watch.register(self._pipe, select.POLLIN)
         self.send(recipe)
 
     def send(self, message: Any) -> None:
         """Does not wait for the answer, but blocks while the child is too busy to read a large message."""
         try:
-            self._pipe.send(message)
+            _send(self._pipe, message)
         except ConnectionError:
             self.receive()  # raises the reason
 
-    def answered(self, seconds: float | None = 0) -> bool:
-        return self._pipe.poll(seconds)
+    def answered(self, seconds: float = 0) -> bool:
+        return bool(self._watch.poll(1000 * seconds))
 
     def receive(self) -> Any:
         try:
             # A process that the child started can hold the pipe open after the child has died.
-            while not self._pipe.poll(1):
+            while not self.answered(1):
                 if self._process.poll() is not None:
                     raise EOFError
             failure, answer = self._pipe.recv()
@@ -81,6 +86,10 @@ class Child:
             self._process.wait()
 
 
+def _send(pipe: Connection, message: Any) -> None:
+    pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+
 def calling() -> Handler:
     """The start of a child whose messages are functions for it to call."""
     return operator.call
@@ -97,7 +106,7 @@ def serve(descriptor: int) -> None:
                 reply: tuple[str | None, Any] = None, handler(pickle.loads(message))
             except Exception:
                 reply = traceback.format_exc(), None
-            pipe.send(reply)
+            _send(pipe, reply)
     except (EOFError, ConnectionError):
         if close := getattr(handler, "close", None):
             close()

@@ -6,7 +6,7 @@ import rejax
 
 from benchmarks.workloads import Workload
 
-STEPS_PER_CALL = {"ppo": 2048, "sac": 20}  # on a CPU; enough that dispatching costs nothing
+STEPS_PER_CALL = {"ppo": 20_480, "sac": 100}  # on a CPU; enough that dispatching costs nothing
 GPU_FACTOR = 10
 
 

@@ -14,7 +14,7 @@ from rlexp.child import Child
 from rlexp.envs.in_process import InProcess
 from rlexp.envs.journal import Entry
 from rlexp.envs.observations import View
-from rlexp.envs.simulators import Simulators, Tables
+from rlexp.envs.simulators import Simulators
 
 
 class Workers(Simulators):
@@ -52,7 +52,7 @@ class Workers(Simulators):
             answer, tables = child.receive()
             answers.append(answer)
             for dtype, table in tables.items():
-                self.tables[dtype][rows] = table
+                self.tables[dtype][rows] = np.frombuffer(table, dtype).reshape(rows.stop - rows.start, -1)
         return answers
 
 
@@ -65,6 +65,7 @@ class _Share:
         self._simulators = InProcess(make, views, count)
         self.close = self._simulators.close
 
-    def __call__(self, request: tuple[str, Any]) -> tuple[Any, Tables]:
+    def __call__(self, request: tuple[str, Any]) -> tuple[Any, dict[str, bytes]]:
         method, arguments = request
-        return getattr(self._simulators, method)(*arguments), self._simulators.tables
+        answer = getattr(self._simulators, method)(*arguments)
+        return answer, {dtype: table.tobytes() for dtype, table in self._simulators.tables.items()}

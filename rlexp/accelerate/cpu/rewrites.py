@@ -53,6 +53,8 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
         return left @ right if bias is None else torch.addmm(bias, left, right)
     *_, rows, inner = left.shape
     if 0 < inner <= THIN:
+        # Laid out so that each loop runs along a long side.
+        left = force_stride_order(left, left.mT.contiguous().mT.stride()) if inner > 1 else left
         right = right if right.stride(-1) == 1 else force_stride_order(right, right.contiguous().stride())
         total = bias
         for column, row in zip(left.split(1, -1), right.split(1, -2), strict=True):
