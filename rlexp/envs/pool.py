@@ -1,5 +1,6 @@
 """EnvPool's C++ envs, which step on its own threads."""
 
+import ctypes
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -43,6 +44,9 @@ class PoolSource(EnvSource):
 def _make(settings: EnvSettings, seeds: Sequence[int], render: bool) -> Any:
     import envpool
 
+    # EnvPool's MuJoCo ends the whole process unless OpenGL is loaded first. A missing one raises here.
+    if render and "mujoco" in envpool.registration.registry.specs[settings.id][0]:
+        ctypes.CDLL("libEGL.so.1", ctypes.RTLD_GLOBAL)
     options = {"render_mode": "rgb_array"} if render else {}
     seeds = [seed % 2**31 for seed in seeds]
     with warnings.catch_warnings():

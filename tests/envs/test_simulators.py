@@ -10,7 +10,7 @@ import pytest
 import rlexp
 from rlexp.child import ChildError
 from tests.algos.test_learning import COMMON, QUICK
-from tests.helpers import SMALL, assert_identical, everything, run_steps, tiny
+from tests.helpers import QUIET, SMALL, as_arguments, assert_identical, cli, everything, run_steps, tiny
 from tests.tiny_envs import Constant
 
 
@@ -74,6 +74,13 @@ def test_envpool_learns_and_evaluates(train):
     assert run.summary["backend"] == "envpool" and run.summary["seeds"][0]["eval_return"] > 150
     played = rlexp.evaluate(rlexp.load(run), 40)
     assert played.returns.tolist() == played.lengths.tolist()
+
+
+def test_envpool_films_mujoco():
+    """In a process of its own, where nothing else has loaded OpenGL."""
+    settings = {"env.id": "Hopper-v5", "env.backend": "envpool", "eval.video": True, "speed": "eager"}
+    result = cli("run", "ppo", *as_arguments(QUIET | SMALL["ppo"] | settings), "--out", "a")
+    assert result.returncode == 0 and list(Path("a/media").glob("episode-*.mp4")), result.stderr
 
 
 @pytest.mark.parametrize("algo", ["ppo", "sac"])
