@@ -1,9 +1,12 @@
 """EnvPool's C++ envs, which step on its own threads."""
 
 import ctypes
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -25,8 +28,7 @@ class PoolSource(EnvSource):
         super().__init__(settings)
         self._refuse_gymnasium_settings()
         require_extra("envpool", "env.backend=envpool", "envpool")
-        import envpool
-
+        envpool = _envpool()
         if settings.id not in (known := envpool.list_all_envs()):
             raise InputError(f"EnvPool has no env {settings.id!r}. {did_you_mean(str(settings.id), known)}")
         valid = set(envpool.make_spec(settings.id).config._fields) - SET_BY_RLEXP
@@ -41,12 +43,29 @@ class PoolSource(EnvSource):
         return Pool(self.settings, self.spaces.views, count, render)
 
 
-def _make(settings: EnvSettings, seeds: Sequence[int], render: bool) -> Any:
-    import envpool
-
-    # EnvPool's MuJoCo ends the whole process unless OpenGL is loaded first. A missing one raises here.
-    if render and "mujoco" in envpool.registration.registry.specs[settings.id][0]:
+@cache
+def _opengl_came_first() -> bool:
+    """Unless it is loaded before EnvPool is, rendering MuJoCo ends the whole process."""
+    try:
         ctypes.CDLL("libEGL.so.1", ctypes.RTLD_GLOBAL)
+    except OSError:
+        return False
+    return "envpool" not in sys.modules
+
+
+def _envpool() -> Any:
+    _opengl_came_first()
+    return import_module("envpool")
+
+
+def _make(settings: EnvSettings, seeds: Sequence[int], render: bool) -> Any:
+    envpool = _envpool()
+    if (
+        render
+        and not _opengl_came_first()
+        and "mujoco" in envpool.registration.registry.specs[settings.id][0]
+    ):
+        raise InputError("To film MuJoCo on EnvPool, install libegl1, and leave importing envpool to rlexp.")
     options = {"render_mode": "rgb_array"} if render else {}
     seeds = [seed % 2**31 for seed in seeds]
     with warnings.catch_warnings():
