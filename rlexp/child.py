@@ -43,9 +43,8 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 process_group=0,  # Ctrl-C is for the parent, which ends its iteration first
             )
-        self._watch = (
-            select.poll()
-        )  # the pipe's own `poll` sets one up on every call, which a step would feel
+        # The pipe's own `poll` sets one up on every call, which an env step would feel.
+        self._watch = select.poll()
         self._watch.register(self._pipe, select.POLLIN)
         self.send(recipe)
 

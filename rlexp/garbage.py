@@ -1,4 +1,4 @@
-"""Python's cycle collector, which takes a fifth of the time spent importing, tracing and compiling."""
+"""Python's cycle collector, which keeps rescanning what importing, tracing and compiling create."""
 
 import gc
 from collections.abc import Iterator

@@ -49,7 +49,7 @@ def _ranking(draw: fx.Node) -> list[fx.Node]:
 
 
 def _ranked(noise: Noise) -> Noise:
-    """NumPy sorts ten times as fast as torch."""
+    """NumPy sorts about three times as fast as torch."""
     order = torch.zeros(noise.values.shape, dtype=torch.long)
     keys, places = noise.values.numpy(), order.numpy()
 

@@ -27,9 +27,10 @@ def mlp(inputs: int, outputs: int, recipe: Recipe) -> nn.Sequential:
     norm = {"norm_class": nn.LayerNorm, "norm_kwargs": [{"normalized_shape": size} for size in hidden]}
     options = norm if settings.layer_norm and hidden else {}
     net = MLP(inputs, outputs, num_cells=hidden, activation_class=ACTIVATIONS[settings.activation], **options)
-    # The first and last layers are little of the work, and would round observations and values.
-    for layer in [layer for layer in net if isinstance(layer, nn.Linear)][1:-1]:
-        layer.__class__ = HalvedLinear if recipe.precision == "bfloat16" else nn.Linear
+    if recipe.precision == "bfloat16":
+        # The first and last layers are little of the work, and would round observations and values.
+        for layer in [layer for layer in net if isinstance(layer, nn.Linear)][1:-1]:
+            layer.__class__ = HalvedLinear
     return net
 
 
