@@ -11,6 +11,7 @@ import torch
 
 from rlexp.agent import Agent
 from rlexp.algos import Algorithm
+from rlexp.critic.episodes import Episodes
 from rlexp.critic.grid import map_dims
 from rlexp.envs.host import HostEnv
 from rlexp.envs.source import EnvSource
@@ -96,12 +97,12 @@ class Lane:
         if self._slice_dims:
             self._sample_data(SEEN_PER_LOG)
 
-    def evaluate(self) -> tuple[Agent, Evaluation] | None:
+    def evaluate(self, played: Evaluation | None) -> tuple[Agent, Evaluation] | None:
         """Records the scores, unless there are none or they are not finite."""
         if not self.recipe.eval.episodes:
             return None
         agent = self.snapshot()
-        evaluation = evaluate(agent)
+        evaluation = played or evaluate(agent)
         if not np.isfinite(evaluation.returns).all():
             self.failure = f"The env gave a NaN or infinite reward in the evaluation at step {self.steps:,}."
             return None
@@ -113,13 +114,13 @@ class Lane:
         if self.pictured and self.recipe.eval.video and self.source.renders:
             self._film(agent)
 
-    def examine_critic(self, recording: bool = True) -> None:
+    def examine_critic(self, played: Episodes | None, recording: bool = True) -> None:
         if self.recipe.critic.episodes == 0:
             return
         if self._slice_dims:
             self._sample_data(SEEN_PER_REPORT)
         seen = np.concatenate([np.empty((0, len(self._slice_dims)), np.float32), *self._seen])
-        metrics = self.pictures.critic(self.snapshot(), seen if self.pictured else None)
+        metrics = self.pictures.critic(self.snapshot(), seen if self.pictured else None, played)
         if metrics and recording:
             self.record(metrics)
 

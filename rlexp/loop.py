@@ -1,12 +1,14 @@
 """The one training loop."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from statistics import fmean, pstdev
 
 from rlexp.accelerate.runner import Runner
 from rlexp.errors import TrainingError
 from rlexp.hooks import listeners
 from rlexp.lane import Lane
+from rlexp.players import Played, Players, Turn
 from rlexp.recipe.schema import Periodic
 from rlexp.record import Record
 from rlexp.studio import Studio
@@ -20,9 +22,15 @@ class Loop:
     """The records share one schedule. A checkpoint comes last, so that it closes its step's record."""
 
     def __init__(
-        self, runner: Runner, records: Sequence[Record], studio: Studio, signalled: Callable[[], bool]
+        self,
+        runner: Runner,
+        records: Sequence[Record],
+        studio: Studio,
+        players: Players,
+        signalled: Callable[[], bool],
     ) -> None:
-        self.runner, self.records, self.studio, self.signalled = runner, records, studio, signalled
+        self.runner, self.records, self.signalled = runner, records, signalled
+        self.studio, self.players = studio, players
         self.lanes = [lane for record in records for lane in record.lanes]
         self.algorithm, recipe = self.lanes[0].algorithm, records[0].recipe
         self.stride = self.algorithm.steps_per_iteration
@@ -108,12 +116,16 @@ class Loop:
     def _report(self) -> None:
         """Does what the lanes owe. After a signal, the rest waits in the checkpoint for a resume."""
         scored = [lane for lane in self.healthy if "evaluate" in lane.owed and lane.recipe.eval.episodes]
-        with self.clock.paused():
+        owing = [(record, lane) for record in self.records for lane in record.healthy if lane.owed]
+        turns = [Turn(lane.snapshot, tuple(lane.owed)) for _, lane in owing]
+        with self.clock.paused(), closing(self.players.share(turns)) as shared:
             try:
+                for (record, lane), played in zip(owing, shared, strict=True):
+                    while lane.owed and not (self.signalled() or lane.failure):
+                        self._do_next_task(record, lane, played)
+                    if self.signalled():
+                        break
                 for record in self.records:
-                    for lane in record.healthy:
-                        while lane.owed and not (self.signalled() or lane.failure):
-                            self._do_next_task(record, lane)
                     record.save_best()
                     record.write_summary()
             except Exception:  # the training so far is sound, whatever broke in an evaluation or a hook
@@ -122,13 +134,13 @@ class Loop:
         if not self.signalled():
             self._say_scores([lane.metrics for lane in scored if not lane.failure])
 
-    def _do_next_task(self, record: Record, lane: Lane) -> None:
+    def _do_next_task(self, record: Record, lane: Lane, played: Played) -> None:
         """A task is struck off as soon as its row is written, so that a resume never writes it twice."""
         if lane.owed[0] == "critic":
-            lane.examine_critic()
+            lane.examine_critic(played.episodes)
             del lane.owed[0]
             return
-        scored = lane.evaluate()
+        scored = lane.evaluate(played.evaluation)
         del lane.owed[0]
         self._announce_failure(lane)
         if scored:
@@ -149,7 +161,7 @@ class Loop:
     def _finish_pictures(self) -> None:
         for lane in self.healthy:
             if lane.pictured and lane.seed not in lane.pictures.surveyed and not self.signalled():
-                lane.examine_critic(recording=False)  # a resumed run that had only its pictures left to do
+                lane.examine_critic(None, recording=False)  # a resumed run had only its pictures left to do
         self.studio.spare_a_core()
         self.studio.finish(self.signalled)
         for record in () if self.signalled() else self.records:

@@ -9,6 +9,7 @@ from shutil import copyfile
 import numpy as np
 
 from rlexp.agent import Agent
+from rlexp.critic.episodes import Episodes
 from rlexp.critic.lab import Files, save_episode_film, save_film, save_survey, save_training_film
 from rlexp.critic.survey import episodes_of
 from rlexp.evaluation import filming
@@ -42,13 +43,13 @@ class Pictures:
         fresh = partial(save_video, agent, path, settings.seed, settings.video_seconds)
         self._add("eval/video", agent, partial(_save_episode, path, edited) if edited else fresh)
 
-    def critic(self, agent: Agent, seen: np.ndarray | None) -> dict[str, float]:
+    def critic(self, agent: Agent, seen: np.ndarray | None, played: Episodes | None) -> dict[str, float]:
         """Returns the scalars at once, so that the record does not depend on how long drawing takes.
 
         `seen` samples the training data; None means no figure.
         """
         try:
-            episodes = episodes_of(agent)
+            episodes = played or episodes_of(agent)
         except Exception as error:  # such as an env that cannot go on past its time limit
             self.warn_once("critic report", agent.step, f"{type(error).__name__}: {error}")
             return {}

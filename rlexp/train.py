@@ -21,7 +21,9 @@ from rlexp.errors import InputError, TrainingError
 from rlexp.garbage import collector_paused
 from rlexp.hooks import Hook, collect_hooks
 from rlexp.loop import Loop
+from rlexp.players import Players
 from rlexp.recipe import Recipe
+from rlexp.recipe.kinds import auto
 from rlexp.record import Record
 from rlexp.runs.checkpoints import Checkpoint, newest_checkpoint
 from rlexp.runs.folder import RunFolder
@@ -93,6 +95,7 @@ def _set_up(orders: Sequence[Order], started: float, stop: StopOnSignal, cleanup
         _blueprint(order.recipe, source.spaces, saved)
         for order, saved in zip(orders, checkpoints, strict=True)
     ]
+    cores = auto(recipe.threads, torch.get_num_threads()) if source.same_in_any_process else 1
     teams = build_algorithms(blueprints, source, device, cleanup)
     everyone, wandb_mode = [algorithm for team in teams for algorithm in team], choose_mode(recipe)
     total = everyone[0].iterations * everyone[0].steps_per_iteration
@@ -130,7 +133,9 @@ def _set_up(orders: Sequence[Order], started: float, stop: StopOnSignal, cleanup
         record.open(wandb_mode, cleanup)
     if checkpoints[0]:
         restore_random_state(checkpoints[0]["training"]["random"])
-    return Loop(runner, records, studio, lambda: stop.requested)
+    return Loop(
+        runner, records, studio, cleanup.enter_context(closing(Players(cores))), lambda: stop.requested
+    )
 
 
 def _resumable(folder: RunFolder) -> Checkpoint | None:

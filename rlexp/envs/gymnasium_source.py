@@ -45,6 +45,11 @@ class GymnasiumSource(EnvSource):
                 self.axes = tuple(described.axes)  # type: ignore[union-attr]
                 self.map_dims = getattr(described, "map_dims", self.map_dims)
 
+        names = [name for name, _ in calls(settings.wrappers) if ":" in name]
+        names += [str(spec.entry_point), *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
+        stock = all(name.startswith("gymnasium.") for name in names)
+        self.same_in_any_process = stock or bool(settings.workers)
+
         changes = sorted({*spec.kwargs, *self.make.kwargs} - {LIMIT}) + ["wrappers"] * wrapped
         self.task = None if changes else task
         fast = bool(self.task and self.time_limit and not settings.workers)

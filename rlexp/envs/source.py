@@ -30,6 +30,7 @@ class EnvSource(ABC):
     map_dims: tuple[int, ...] = (0, 1)
     time_limit: int | None = None
     renders = False
+    same_in_any_process = False  # a user's env may read what a script or a hook has set in this one
     side_by_side = 32  # evaluation episodes that share one call to the policy
 
     def __init__(self, settings: EnvSettings) -> None:
