@@ -83,24 +83,11 @@ def _call(work: Work) -> str | None:
     return work()
 
 
-class _Requeued:
-    """submitit puts a job back in the queue, at a time limit or a pre-emption, if it has `checkpoint`."""
-
-    def __init__(self, work: Work) -> None:
-        self.work = work
-
-    def __call__(self) -> str | None:
-        return self.work()
-
-    def checkpoint(self) -> Any:
-        import submitit
-
-        return submitit.helpers.DelayedSubmission(self)
-
-
 def on_slurm(jobs: Sequence[Work], plan: Plan, folder: Path) -> Outcomes:
     require_extra("slurm", "--launcher slurm", "submitit")
     import submitit
+
+    from rlexp.sweep.requeueing import Requeued
 
     options: dict[str, Any] = {"cluster": "slurm", "name": folder.name, "timeout_min": 60, **plan.slurm}
     try:
@@ -108,7 +95,7 @@ def on_slurm(jobs: Sequence[Work], plan: Plan, folder: Path) -> Outcomes:
             folder / "logs", options.pop("cluster"), slurm_max_num_timeout=RETRIES
         )
         executor.update_parameters(**options)
-        running = dict(enumerate(executor.submit_array([_Requeued(work) for work in jobs])))
+        running = dict(enumerate(executor.submit_array([Requeued(work) for work in jobs])))
     except (RuntimeError, ValueError, NameError, TypeError, AssertionError) as error:
         raise InputError(f"slurm: {error}") from None
     try:

@@ -1,6 +1,7 @@
 import json
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import yaml
 import rlexp
 from rlexp.recipe import load_recipe
 from rlexp.sweep import launchers
-from rlexp.sweep.jobs import Trial, batched
+from rlexp.sweep.jobs import Trial, batched, run_job
 from rlexp.sweep.plan import locate, read_plan
 from tests.helpers import QUIET, ROOT, SMALL, metrics, start_python, tiny
 
@@ -137,6 +138,26 @@ def test_a_stopped_sweep_resumes_its_trials_under_submitit(monkeypatch):
     steps = [row["step"] for row in metrics(result["best"]["run"]) if "time/elapsed" in row]
     assert steps == list(range(160, 16_001, 160)) and result["best"]["fresh_iqm"] > 0.9
     assert sum(log.read_text().count("Resuming") for log in Path("runs/mine/logs").glob("algo*.log")) == 2
+
+
+class TimeLimit(rlexp.Hook):
+    """Slurm's warning, and then the SIGTERM of a pre-emption."""
+
+    def on_iteration_end(self, run):
+        if (run.seed, run.steps) == (0, 160):
+            signal.raise_signal(signal.SIGUSR2)
+            signal.raise_signal(signal.SIGTERM)
+
+
+def test_a_job_saves_its_progress_before_submitit_requeues_it(monkeypatch):
+    pytest.importorskip("submitit")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    settings = BASE | {"checkpoint.every": 0, "hooks": [f"{__name__}:TimeLimit"], "speed": "eager"}
+    trial = Trial(load_recipe("ppo", settings), Path("trial").absolute())
+    plan = read_plan(locate(write(grid={"algo.lr": [0.01]}, slurm={"cluster": "local"})))
+    work = partial(run_job, [trial], log := Path("job.log").absolute())
+    assert [*launchers.on_slurm([work], plan, Path.cwd())] == [(0, None)]
+    assert trial.finished and "from step 160." in log.read_text()
 
 
 @pytest.mark.slow
