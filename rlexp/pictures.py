@@ -41,7 +41,8 @@ class Pictures:
         """The evaluation video, from the frames that hooks have edited if there are any."""
         path, settings = self._place(agent.seed).media_file("episode", agent.step, ".mp4"), agent.recipe.eval
         fresh = partial(save_video, agent, path, settings.seed, settings.video_seconds)
-        self._add("eval/video", agent, partial(_save_episode, path, edited) if edited else fresh)
+        work = partial(_save_episode, path, edited) if edited else fresh
+        self._add("eval/video", agent, work, renders=not edited)
 
     def critic(self, agent: Agent, seen: np.ndarray | None, played: Episodes | None) -> dict[str, float]:
         """Returns the scalars at once, so that the record does not depend on how long drawing takes.
@@ -78,6 +79,7 @@ class Pictures:
                         "critic/episode",
                         agent,
                         partial(save_episode_film, agent, arrays, media / "critic-episode.mp4"),
+                        renders=True,
                     )
                 self._add(
                     "critic/film",
@@ -93,7 +95,7 @@ class Pictures:
     def _place(self, seed: int) -> RunFolder:
         return self._folder.pictures_of(seed, self._first_seed)
 
-    def _add(self, name: str, agent: Agent, work: Callable[[], Files]) -> None:
+    def _add(self, name: str, agent: Agent, work: Callable[[], Files], renders: bool = False) -> None:
         def deliver(outcome: Outcome) -> None:
             if isinstance(outcome, str):
                 return self.warn_once(name, agent.step, outcome)
@@ -101,4 +103,4 @@ class Pictures:
                 self.latest[name] = max(self.latest.get(name, (0, Path())), (agent.step, outcome[name]))
             return self._mirror.log_media(agent.seed, agent.step, name, outcome[name])
 
-        self._studio.add(Job(work, deliver))
+        self._studio.add(Job(work, deliver, hazardous=renders and not agent.env_source.task))

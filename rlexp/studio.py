@@ -5,6 +5,7 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import cloudpickle
 import torch
 
 from rlexp.child import Child, Handler
+from rlexp.errors import TrainingError
 
 BACKLOG = 16  # beyond this many waiting jobs training stops to do one, so that memory stays bounded
 NICENESS, PATIENCE_SECONDS = 15, 3.0
@@ -21,12 +23,14 @@ Outcome = dict[str, Path] | str  # the files made, or what went wrong
 class Job(NamedTuple):
     work: Callable[[], dict[str, Path]]
     deliver: Callable[[Outcome], None]
+    hazardous: bool = False  # it may abort its process, as a renderer with no display can
 
 
 class Studio:
     def __init__(self) -> None:
         self._waiting: deque[Job] = deque()
         self._child: Child | None = None
+        self._stand_in: Child | None = None  # does this process's share of the hazardous jobs
         self._busy = False
         self._current: Job | None = None
 
@@ -37,7 +41,7 @@ class Studio:
         """Delivers what is ready, and hands the other process its next job."""
         self._exchange(0)
         while len(self._waiting) > BACKLOG:
-            _do(self._waiting.popleft())
+            self._do(self._waiting.popleft())
 
     def spare_a_core(self) -> None:
         """A thread that shared its core with the other process would stall the rest."""
@@ -51,15 +55,33 @@ class Studio:
             job, began = self._waiting.popleft(), time.monotonic()
             if self._child:
                 self._exchange(0)
-            _do(job)
+            self._do(job)
             patience = max(patience, time.monotonic() - began)
         if self._current and not cancelled():
             self._exchange(patience)
         if (stuck := self._current) and not cancelled():  # on a busy machine, the other process is starved
-            self.close()
-            _do(stuck)
+            self._dismiss()
+            self._do(stuck)
 
     def close(self) -> None:
+        self._dismiss()
+        if self._stand_in:
+            self._stand_in.close(patience=0)
+
+    def _do(self, job: Job) -> None:
+        job.deliver(_attempt(partial(self._at_arms_length, job.work) if job.hazardous else job.work))
+
+    def _at_arms_length(self, work: Callable[[], Outcome]) -> Outcome:
+        self._stand_in = self._stand_in or Child("pictures", _start)
+        try:
+            self._stand_in.send(cloudpickle.dumps(work))
+            return self._stand_in.receive()
+        except TrainingError:  # it has died
+            self._stand_in.close()
+            self._stand_in = None
+            raise
+
+    def _dismiss(self) -> None:
         if self._child:
             self._child.close(patience=0)
         self._child, self._busy, self._current = None, False, None
@@ -77,27 +99,27 @@ class Studio:
                 self._current = self._waiting.popleft()
                 self._child.send(cloudpickle.dumps(self._current.work))
             else:  # a job is large, and sending it would block until the process has imported torch
-                self._child = Child("pictures", _start)
+                self._child = Child("pictures", _start_politely)
                 self._child.send(None)
             self._busy = True
         except Exception as error:  # the process died, or a user's object cannot be sent to it
             (self._current or self._waiting.popleft()).deliver(f"{type(error).__name__}: {error}")
-            self.close()
+            self._dismiss()
 
 
-def _do(job: Job) -> None:
-    job.deliver(_attempt(job.work))
-
-
-def _attempt(work: Callable[[], dict[str, Path]]) -> Outcome:
+def _attempt(work: Callable[[], Outcome]) -> Outcome:
     try:
         return work()
     except Exception as error:  # no picture is worth a training run
         return f"{type(error).__name__}: {error}"
 
 
-def _start() -> Handler:
+def _start_politely() -> Handler:
     os.nice(NICENESS)
+    return _start()
+
+
+def _start() -> Handler:
     torch.set_num_threads(1)
     import rlexp.critic.lab  # noqa: F401 (so that the first job is read at once)
 

@@ -67,6 +67,8 @@ class Painted(Counting):
         self.render_mode, self.broken = render_mode, broken
 
     def render(self):
+        if self.broken == "natively":
+            os.kill(os.getpid(), signal.SIGKILL)
         if self.broken:
             raise RuntimeError("no GL context")
         return np.full((31, 45, 3), 5 * self.age, np.uint8)

@@ -102,7 +102,7 @@ def test_the_command_writes_every_file_with_a_frame_for_each_report(train):
 
 def test_jobs_run_in_another_process_and_its_death_or_delay_costs_little(monkeypatch):
     monkeypatch.setattr("rlexp.studio.PATIENCE_SECONDS", 0.1)
-    monkeypatch.setattr("rlexp.studio._start", lambda: lambda work: work and pickle.loads(work)())
+    monkeypatch.setattr("rlexp.studio._start_politely", lambda: lambda work: work and pickle.loads(work)())
     studio, outcomes, ours = Studio(), [], os.getpid()
     slow_elsewhere = lambda: time.sleep(100 * (os.getpid() != ours)) or {"pid": os.getpid()}  # noqa: E731
     for work in (lambda: {"pid": os.getpid()}, lambda: os._exit(3), slow_elsewhere, lambda: 1 / 0):

@@ -37,10 +37,14 @@ def test_a_video_ends_at_its_limit(train):
     assert read(train("ppo", SMALL["ppo"] | overrides).path / "media/episode-000000240.mp4")[1] == 1.5
 
 
-def test_a_rendering_failure_is_one_warning_that_names_the_cause(train, capsys):
-    run = train("ppo", SMALL["ppo"] | tiny("Painted", broken=True) | {"eval.video": True, "eval.every": 80})
+@pytest.mark.parametrize(
+    ("broken", "every", "cause"), [(True, 80, "no GL context"), ("natively", 0, "killed by signal 9")]
+)
+def test_a_rendering_failure_is_one_warning_that_names_the_cause(train, capsys, broken, every, cause):
+    filmed = {"eval.video": True, "eval.every": every}
+    run = train("ppo", SMALL["ppo"] | tiny("Painted", broken=broken) | filmed)
     assert run.summary["status"] == "finished"
-    assert capsys.readouterr().err.count("no GL context") == 1
+    assert capsys.readouterr().err.count(cause) == 1
     assert not list(run.path.glob("media/*"))
 
 
