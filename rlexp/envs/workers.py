@@ -1,6 +1,7 @@
 """Gymnasium envs, shared out among worker processes."""
 
 import random
+import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -60,6 +61,9 @@ class _Share:
     """What one worker runs."""
 
     def __init__(self, make: Callable[[], gym.Env], views: Sequence[View], count: int, seed: int) -> None:
+        # A scheduler signals every process of a job, and the trainer needs its envs to save a checkpoint.
+        for number in (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2):
+            signal.signal(number, lambda number, frame: None)
         random.seed(seed)  # for envs that draw from the global generators
         np.random.seed(seed)
         self._simulators = InProcess(make, views, count)

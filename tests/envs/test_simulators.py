@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import gymnasium as gym
@@ -41,6 +42,21 @@ def test_a_worker_that_fails_is_an_error_and_leaves_no_process(train, env, error
         train("ppo", SMALL["ppo"] | tiny(env) | {"env.workers": 2}, out="a")
     assert json.loads(Path("a/summary.json").read_text())["status"] == "failed"
     assert children() == before
+
+
+def test_workers_outlive_the_signals_that_a_scheduler_sends_to_every_process(train):
+    class Scheduler(rlexp.Hook):
+        def on_iteration_end(self, run):
+            workers = [pid for pid in children() if "rlexp.child" in Path(f"/proc/{pid}/cmdline").read_text()]
+            assert len(workers) == 2
+            for pid in workers:
+                os.kill(int(pid), signal.SIGUSR2)
+                os.kill(int(pid), signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(SystemExit, match="143"):
+        train("ppo", SMALL["ppo"] | tiny("Constant") | {"env.workers": 2}, out="a", hooks=[Scheduler()])
+    assert rlexp.load("a").step == 80
 
 
 def test_workers_run_an_env_that_no_module_holds(train):
