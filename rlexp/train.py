@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from torchrl.checkpoint import StopOnSignal
 
 from rlexp.blueprint import Blueprint
 from rlexp.build import build_algorithms, build_runner, release_memory
@@ -28,6 +27,7 @@ from rlexp.record import Record
 from rlexp.runs.checkpoints import Checkpoint, newest_checkpoint
 from rlexp.runs.folder import RunFolder
 from rlexp.seeding import restore_random_state, seeded
+from rlexp.stopping import Stop
 from rlexp.studio import Studio
 from rlexp.tracking.console import say, warn
 from rlexp.tracking.wandb import choose_mode
@@ -49,7 +49,7 @@ def train(orders: Sequence[Order], started: float) -> list[RunFolder]:
     with ExitStack() as cleanup:
         cleanup.callback(release_memory)
         cleanup.enter_context(seeded(orders[0].recipe.seed, "training"))
-        stop = StopOnSignal()
+        stop = Stop()
         with collector_paused():
             loop = _set_up(orders, started, stop, cleanup)
         status = "failed"
@@ -81,7 +81,7 @@ def train(orders: Sequence[Order], started: float) -> list[RunFolder]:
     return [record.folder for record in loop.records]
 
 
-def _set_up(orders: Sequence[Order], started: float, stop: StopOnSignal, cleanup: ExitStack) -> Loop:
+def _set_up(orders: Sequence[Order], started: float, stop: Stop, cleanup: ExitStack) -> Loop:
     """All that can refuse the input comes before the first write, so a refusal leaves nothing behind."""
     recipe = orders[0].recipe
     hooks, device = (

@@ -16,19 +16,16 @@ class Requeued:
 
     def __call__(self) -> str | None:
         """submitit would exit at once, and lose the training since the last periodic checkpoint."""
-        from torchrl.checkpoint import StopOnSignal
+        from rlexp.stopping import Stop
 
         warning, warned = signal.Signals[f"SIG{submitit.JobEnvironment.USR_SIG}"], False
 
         def save_first(number: int, frame: FrameType | None) -> None:
             nonlocal warned
-            # A pre-emption sends SIGTERM too, and a second request to stop would cut the saving short.
-            training = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            warned = isinstance(training, StopOnSignal)
-            if not isinstance(training, StopOnSignal):
+            if warned := isinstance(signal.getsignal(signal.SIGTERM), Stop):
+                signal.raise_signal(signal.SIGTERM)
+            else:  # nothing is training
                 requeue(number, frame)
-            elif not training.requested:
-                training(signal.SIGTERM, frame)
 
         requeue: Any = signal.signal(warning, save_first)
         try:

@@ -141,12 +141,12 @@ def test_a_stopped_sweep_resumes_its_trials_under_submitit(monkeypatch):
 
 
 class TimeLimit(rlexp.Hook):
-    """Slurm's warning, and then the SIGTERM of a pre-emption."""
+    """Slurm's warning, and then a pre-emption, whose SIGTERM comes twice."""
 
     def on_iteration_end(self, run):
         if (run.seed, run.steps) == (0, 160):
-            signal.raise_signal(signal.SIGUSR2)
-            signal.raise_signal(signal.SIGTERM)
+            for number in (signal.SIGUSR2, signal.SIGTERM, signal.SIGTERM):
+                signal.raise_signal(number)
 
 
 def test_a_job_saves_its_progress_before_submitit_requeues_it(monkeypatch):

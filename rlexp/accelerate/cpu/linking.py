@@ -3,7 +3,7 @@
 import ctypes
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -58,7 +58,8 @@ class Linked:
     """A tape whose `pieces` are the names of functions in the library, and the calls left to torch."""
 
     pieces: list[str | Call]
-    tape: Tape
+    constants: list[torch.Tensor]
+    scratch_bytes: int
 
 
 @cache
@@ -84,7 +85,7 @@ def link(tapes: Sequence[Tape], threads: int) -> tuple[str, list[Linked]]:
                 functions.append(f'extern "C" void {name}(char** slots, Blas blas) {{\n{body}\n}}')
             else:
                 pieces += [call for _, call in run]
-        linked.append(Linked(pieces, replace(tape, calls=[])))
+        linked.append(Linked(pieces, tape.constants, tape.scratch_bytes))
     sources = [f"#define kernel {name}\n{source}\n#undef kernel" for source, name in kernels.items()]
     return "\n".join([PRELUDE, *sources, *functions]), linked
 

@@ -20,7 +20,7 @@ class Player:
         self._library, self._lanes = library, lanes
         # Members take turns with a lane's memory, unless a tape breaks off with their results still in it.
         sizes = [
-            max(each.tape.scratch_bytes * (member < lanes or len(each.pieces) > 1) for each in linked)
+            max(each.scratch_bytes * (member < lanes or len(each.pieces) > 1) for each in linked)
             for member in range(members)
         ]
         self._scratch = [torch.zeros(size, dtype=torch.uint8) for size in sizes]
@@ -29,7 +29,7 @@ class Player:
         """`inputs` has each member's."""
         turns = len(inputs) if linked.pieces[1:] else self._lanes
         slots = [
-            [*own, *linked.tape.constants, self._scratch[member % turns]] for member, own in enumerate(inputs)
+            [*own, *linked.constants, self._scratch[member % turns]] for member, own in enumerate(inputs)
         ]
         steps: list[Step] = []
         for piece in linked.pieces:
