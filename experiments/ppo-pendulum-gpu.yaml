@@ -8,7 +8,7 @@ algo:
   lr: 2e-3
   rollout: 32
   epochs: 4
-  minibatches: 32
+  minibatches: 64
   entropy_weight: 0.02
   initial_std: 2
 steps: 10_000_000

@@ -2,6 +2,15 @@ description: SAC runs MuJoCo's half cheetah; needs the mujoco extra
 extends: sac
 env:
   id: HalfCheetah-v5
+  num_envs: 4
 algo:
-  warmup: 10_000
+  gamma: 0.985
+  lr: 1.5e-3
+  lr_schedule: linear
+  net: [128, 128]
+  batch_size: 128
+  updates_per_step: 0.5
+  warmup: 25_000
+  tau: 0.01
+  target_entropy: -3
 steps: 1_000_000

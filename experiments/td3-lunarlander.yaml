@@ -13,5 +13,5 @@ algo:
   warmup: 5000
   tau: 0.01
   n_step: 10
-  noise_std: 0.3
-steps: 250_000
+  noise_std: 0.6
+steps: 300_000
