@@ -39,6 +39,7 @@ def map_seconds(run):
 if __name__ == "__main__":
     for arguments in map(str.split, sys.argv[1:]):
         with tempfile.TemporaryDirectory() as folder:
+            wall_seconds([*arguments, *BLIND], f"{folder}/first")  # so that neither side pays for compiling
             blind = wall_seconds([*arguments, *BLIND], f"{folder}/blind")
             full = wall_seconds(arguments, f"{folder}/full")
             first, cached = map_seconds(f"{folder}/full")
