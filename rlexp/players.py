@@ -12,7 +12,7 @@ import cloudpickle
 import torch
 
 from rlexp.agent import Agent
-from rlexp.child import Child, ChildError, Handler
+from rlexp.child import Child, ChildError, Handler, calling
 from rlexp.critic.episodes import Episodes
 from rlexp.critic.survey import episodes_of
 from rlexp.errors import TrainingError
@@ -71,7 +71,7 @@ class Players:
             while self._hired < min(self._cores - 1, turns_left):
                 self._hired += 1
                 self._starting.append(helper := Child("reports", _start))
-                helper.send(None)
+                helper.send(Played)  # the answer shows that it has started
 
     def _available(self) -> list[Child]:
         for helper in [helper for helper in self._starting if helper.answered()]:
@@ -82,7 +82,7 @@ class Players:
 
     def _send(self, helper: Child, turn: Turn) -> None:
         with suppress(TrainingError):  # it has died, which its answer will show
-            helper.send(cloudpickle.dumps(partial(_play, turn.snapshot(), turn.tasks)))
+            helper.send(partial(_play, cloudpickle.dumps(turn.snapshot()), turn.tasks))
 
     def _answer(self, helper: Child) -> Played:
         try:
@@ -93,7 +93,8 @@ class Players:
             return Played()
 
 
-def _play(agent: Agent, tasks: Sequence[str]) -> Played:
+def _play(pickled: bytes, tasks: Sequence[str]) -> Played:
+    agent = pickle.loads(pickled)
     recipe = agent.recipe
     return Played(
         evaluate(agent) if "evaluate" in tasks and recipe.eval.episodes else None,
@@ -103,4 +104,4 @@ def _play(agent: Agent, tasks: Sequence[str]) -> Played:
 
 def _start() -> Handler:
     torch.set_num_threads(1)
-    return lambda work: work and pickle.loads(work)()
+    return calling()
