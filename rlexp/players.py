@@ -81,8 +81,11 @@ class Players:
         return self._ready
 
     def _send(self, helper: Child, turn: Turn) -> None:
+        work: Callable[[], Played] = Played
+        with suppress(Exception):  # a user's network that cannot be pickled is left to the caller
+            work = partial(_play, cloudpickle.dumps(turn.snapshot()), turn.tasks)
         with suppress(TrainingError):  # it has died, which its answer will show
-            helper.send(partial(_play, cloudpickle.dumps(turn.snapshot()), turn.tasks))
+            helper.send(work)
 
     def _answer(self, helper: Child) -> Played:
         try:

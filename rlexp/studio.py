@@ -72,9 +72,13 @@ class Studio:
         job.deliver(_attempt(partial(self._at_arms_length, job.work) if job.hazardous else job.work))
 
     def _at_arms_length(self, work: Callable[[], Outcome]) -> Outcome:
+        try:
+            pickled = cloudpickle.dumps(work)
+        except Exception:  # a user's object that cannot leave this process
+            return work()
         self._stand_in = self._stand_in or Child("pictures", _start)
         try:
-            self._stand_in.send(cloudpickle.dumps(work))
+            self._stand_in.send(pickled)
             return self._stand_in.receive()
         except TrainingError:  # it has died
             self._stand_in.close()

@@ -1,5 +1,7 @@
 """Reports shared out over processes."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -61,6 +63,13 @@ def test_helpers_are_bounded_by_the_seeds_and_the_cores(monkeypatch, turns, core
     threads = torch.get_num_threads()
     assert len([*players.Players(cores).share([players.Turn(None, ())] * turns)]) == turns
     assert (len(started), torch.get_num_threads()) == (hired, threads)
+
+
+def test_an_agent_that_cannot_be_pickled_is_left_to_the_trainer():
+    sent = []
+    network = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(2, 2))
+    players.Players(2)._send(SimpleNamespace(send=sent.append), players.Turn(lambda: network, ["evaluate"]))
+    assert [work() for work in sent] == [players.Played(None, None)]
 
 
 @pytest.mark.parametrize(

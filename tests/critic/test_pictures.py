@@ -1,5 +1,6 @@
 import os
 import pickle
+import threading
 import time
 from itertools import combinations
 from pathlib import Path
@@ -113,3 +114,10 @@ def test_jobs_run_in_another_process_and_its_death_or_delay_costs_little(monkeyp
     studio.finish(lambda: False)
     assert outcomes[0]["pid"] != ours and "exited with code 3" in outcomes[1]
     assert outcomes[2].startswith("ZeroDivisionError") and outcomes[3] == {"pid": ours}
+
+
+def test_a_hazardous_job_that_cannot_be_pickled_is_still_done():
+    studio, outcomes, lock = Studio(), [], threading.Lock()
+    studio.add(Job(lambda: {"locked": lock.locked()}, outcomes.append, hazardous=True))
+    studio.finish(lambda: False)
+    assert outcomes == [{"locked": False}]
