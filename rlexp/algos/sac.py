@@ -43,13 +43,15 @@ class SACModel(TwinModel):
             self.head = LatticeHead(net, settings.latent_noise, settings.initial_std, squashed=True)
         self.register_buffer("log_temperature", torch.tensor(log(settings.initial_temperature)))
         self.register_buffer("value_noise", _even_noise(actions.size))
+        # An n-step target holds one entropy bonus in n steps, which `behave` spreads over them.
+        self.bonus_share = 1 / sum(settings.gamma**step for step in range(settings.n_step))
 
     def behave(self, policy: ActionDistribution) -> tuple[Tensor, Tensor]:
         if isinstance(policy, Squashed):
             action, log_prob = policy.rsample_and_log_prob()
         else:
             action, log_prob = policy.sample(), -policy.entropy()
-        return action, -self.log_temperature.exp() * log_prob * self.rewards.scale
+        return action, -self.log_temperature.exp() * log_prob * self.rewards.scale * self.bonus_share
 
     def _value(self, features: Tensor, critic_features: Tensor) -> Tensor:
         """The soft value, E[min Q - temperature x log-probability], over fixed noise so that it repeats."""

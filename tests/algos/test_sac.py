@@ -87,3 +87,10 @@ def test_updates_are_counted_per_transition_after_warmup(build, algo, envs, rate
     plans = map(algorithm.plan, range(algorithm.iterations))
     planned = sum(step in updates for plan in plans for step in plan)
     assert planned == sum(algorithm.workload()[step] for step in updates) == 5 * 4096 * rate
+
+
+def test_the_labs_entropy_bonus_is_the_one_in_n_that_the_targets_hold(build):
+    settings = {"env.id": "CartPole-v1", "algo.gamma": 0.5, "algo.n_step": 3, "algo.initial_temperature": 7}
+    model = build("sac", settings).model
+    policy = model.policy({"observation": torch.zeros(1, 4)})
+    torch.testing.assert_close(model.behave(policy)[1], 4 * policy.entropy())  # 7 / (1 + 0.5 + 0.25)
