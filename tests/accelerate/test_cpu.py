@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 
-from rlexp.accelerate.cpu import library, linking, rewrites
+from rlexp.accelerate.cpu import library, products, rewrites
 from rlexp.accelerate.cpu.tape import _Life, _packed
 from rlexp.accelerate.inductor import compile_for_cpu
 from rlexp.accelerate.noise import noise_as_arguments
@@ -106,7 +106,7 @@ def test_every_member_gets_what_torch_gives_it(count, two_threads):
 @pytest.mark.slow
 def test_products_are_left_to_torch_where_it_exports_no_blas(monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(linking, "blas", lambda: None)
+    monkeypatch.setattr(products, "exported", lambda symbol: False)
     ours, theirs = [Member(0), Member(1)], Member(1)
     compiled(ours)[0]()
     theirs.multiply()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from rlexp.accelerate.cpu.linking import Crew, Linked, blas
+from rlexp.accelerate.cpu.linking import Crew, Linked
 from rlexp.accelerate.cpu.tape import Call, Spot
 from rlexp.accelerate.plan import Step
 
@@ -46,7 +46,7 @@ class _Native:
         members = torch.tensor([table.data_ptr() for table in tables])
         self._pointed_at = slots, tables, members
         piece = ctypes.cast(library[name], ctypes.c_void_p)
-        self._crew = Crew(piece, blas(), members.data_ptr(), len(slots), lanes)
+        self._crew = Crew(piece, members.data_ptr(), len(slots), lanes)
         self._fails = partial(library.fails, ctypes.byref(self._crew))
 
     def run(self) -> None:

@@ -62,7 +62,7 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
         assert total is not None
         return total
     multiply = torch.mm if left.ndim == 2 else torch.bmm
-    # MKL takes five times as long over a first layer's gradient as over its transpose.
+    # A first layer's gradient has rows too short to fill a vector; its transpose is several times faster.
     if 1 < right.shape[-1] <= 4 * THIN < rows and left.stride(-2) == 1:
         total = multiply(right.mT, left.mT).mT.contiguous()
     else:

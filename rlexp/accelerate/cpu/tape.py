@@ -29,6 +29,11 @@ class Spot:
     shape: tuple[int, ...]
     stride: tuple[int, ...]
 
+    @property
+    def address(self) -> str:
+        """In C++, from a table of slots that begins with the scratch memory."""
+        return f"slots[{self.slot - SCRATCH}] + {self.offset}"
+
 
 @dataclass(frozen=True)
 class Kernel:
