@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlexp.garbage import collector_paused
+from rlexp.garbage import lasting_imports
 from rlexp.hooks import Hook
 from rlexp.recipe import Recipe, load_recipe
 from rlexp.recipe.loading import amended
@@ -75,7 +75,7 @@ def resume(
 
 
 def _train(recipe: Recipe, out: Path | RunFolder | None, hooks: Sequence[Hook], started: float) -> Run:
-    with collector_paused():
+    with lasting_imports():
         from rlexp.train import Order, train
 
     (folder,) = train([Order(recipe, out, hooks)], started)

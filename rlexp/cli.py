@@ -14,6 +14,7 @@ import typer
 
 import rlexp
 from rlexp.errors import InputError, TrainingError
+from rlexp.garbage import process_is_ours
 from rlexp.recipe import load_recipe, parse_overrides, shipped_recipes
 from rlexp.runs.folder import RunFolder
 
@@ -200,6 +201,7 @@ def doctor() -> None:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    process_is_ours.set(True)
     # Until training takes the signal over. A container's first process would otherwise ignore it.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -3,6 +3,10 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+# Set by the command line. Under the Python API the heap is the caller's, and must stay collectable.
+process_is_ours = ContextVar("process_is_ours", default=False)
 
 
 @contextmanager
@@ -14,3 +18,12 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Scanning torch's objects takes a third of a second, and exiting would do it several times."""
+    with collector_paused():
+        yield
+        if process_is_ours.get():
+            gc.freeze()

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import pty
@@ -103,3 +104,25 @@ def test_the_doctor_finds_what_works_and_says_how_to_mend_the_rest(tmp_path):
     assert result.returncode == 1 and found["Videos"].startswith("ok")
     assert "install g++" in found["Compiler"] and "wandb login" in found["W&B"]
     assert found["MuJoCo videos"].startswith("broken") and "Unset MUJOCO_GL" in found["MuJoCo videos"]
+
+
+UNCLOSED = """
+import gc, rlexp
+
+class Notes(rlexp.Hook):
+    def on_start(self, run):
+        self.itself, self.file = self, open("notes", "w")
+        self.file.write(f"{gc.get_freeze_count() > 100_000} {any(each is self for each in gc.get_objects())}")
+"""
+
+
+def test_the_command_line_spares_the_collector_torch_and_still_collects_a_users_objects(tmp_path):
+    (tmp_path / "unclosed.py").write_text(UNCLOSED)
+    cli(*RUN, "hooks=[unclosed:Notes]")
+    assert (tmp_path / "notes").read_text() == "True True"
+
+
+def test_the_python_api_freezes_nothing(tmp_path):
+    before = gc.get_freeze_count()
+    rlexp.run("ppo-pendulum", QUIET | SMALL["ppo"], out=tmp_path / "a")
+    assert gc.get_freeze_count() == before
