@@ -133,6 +133,15 @@ def test_a_second_run_compiles_nothing_and_a_damaged_cache_is_rebuilt(monkeypatc
     assert tripled() == 3 and len(entry.read_bytes()) == len(whole)
 
 
+def test_compiling_shows_none_of_inductors_own_deprecations(monkeypatch, tmp_path, recwarn):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    state = matrix, total = torch.eye(3), torch.zeros(())
+    graph = trace(lambda: total.copy_((2 * matrix).diagonal().sum()), state)
+    total.zero_()
+    compile_for_cpu([graph], counterparts([state]))[0]()
+    assert total == 6 and FutureWarning not in [warning.category for warning in recwarn]
+
+
 def fingerprint(algorithm):
     state = [*algorithm.state().values(), *algorithm.buffer.rows.values(True, True)]
     return library.fingerprint([trace(step, state) for step in algorithm.workload()], 1)

@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+import warnings
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -42,7 +43,8 @@ def _build(graphs: Sequence[Traced], threads: int, entry: Path) -> tuple[ctypes.
     from rlexp.accelerate.cpu.rewrites import rewritten
 
     with config.patch(OPTIONS | {"cpp.threads": threads}):
-        with kernels_unbuilt():
+        # Inductor warns of its own deprecated calls, about which a user can do nothing.
+        with kernels_unbuilt(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             tapes = [record(inductor(rewritten(module), list(inputs)), inputs) for module, inputs in graphs]
         source, linked = link(tapes, threads)
         CppCodeCache.cache_clear()  # it remembers libraries whose files may have gone since
