@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rlexp.hooks import Hook, RunView
     from rlexp.sweep.command import run_sweep
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Agent",
     "Axis",
